@@ -1,0 +1,29 @@
+# spanflow: from tissue images or cell tables to validated spatial biomarkers of outcome.
+
+from snakemake.utils import min_version
+
+min_version("9.27")
+
+
+include: "rules/common.smk"
+include: "rules/demo.smk"
+include: "rules/images.smk"
+include: "rules/sections.smk"
+include: "rules/cells.smk"
+include: "rules/features.smk"
+include: "rules/histology.smk"
+include: "rules/validation.smk"
+include: "rules/networks.smk"
+include: "rules/heterogeneity.smk"
+include: "rules/architecture.smk"
+include: "rules/phenes.smk"
+include: "rules/adjusted.smk"
+include: "rules/treatment.smk"
+include: "rules/export.smk"
+include: "rules/report.smk"
+
+
+rule all:
+    default_target: True
+    input:
+        TARGETS,

@@ -1,0 +1,184 @@
+# Every default. A study's own config.yaml needs only what differs.
+# Written from src/spanflow/settings/ by: python -m spanflow.settings.reference
+
+# Width of a pixel. Needed for images and for tables in pixels.
+pixel_size_um: null
+
+# The outcome in clinical.csv. With null, nothing is modelled.
+outcome:
+  # The column with the time to the event or to censoring.
+  time: "time"
+  # The column that says who had the event.
+  event: "event"
+  # days, months or years. With null, months.
+  unit: null
+  # When the AUC is taken, in that unit. With null, five years.
+  horizon: null
+  # A yes/no column to predict, in place of time and event. Yes is the good outcome.
+  response: null
+
+# Columns of clinical.csv for the clinical model.
+covariates: []
+
+# The column that says who was treated.
+treatment: null
+
+# Keep only patients with these values, such as {stage: [2, 3]}.
+include: {}
+
+# A clinical column whose groups are compared.
+compare: null
+
+# Any of span, heterogeneity, architecture, phenes and histology. With null, all that the inputs allow.
+analyses: null
+
+# The model that the verdict is about, and that model/model.json holds.
+headline: "combined"
+
+# Bootstraps of SpAn's feature selection.
+bootstraps: 500
+
+# The same inputs and seed give the same results.
+seed: 1
+
+# A model.json to apply, in place of fitting one. `spanflow predict` sets it.
+frozen_model: null
+
+# Where the inputs are, relative to the study folder.
+files:
+  # A row a patient.
+  clinical: "clinical.csv"
+  # A row a core.
+  cores: "cores.csv"
+  # A row a channel.
+  panel: "panel.csv"
+  # With null: cells.parquet, cells.csv or cells/.
+  cells: null
+  # A folder of your own feature tables.
+  features: "features"
+  # A row a serial IHC slide.
+  sections: "sections.csv"
+  # A row an H&E slide.
+  slides: "slides.csv"
+
+# How to read cell tables.
+cell_table: {}
+
+# From multiplexed images to cells.
+imaging:
+  # Raise it for small images, to start fewer jobs.
+  cores_per_job: 1
+  # The round that the others are registered to. With null, the first stained one.
+  reference_round: null
+  # What the camera reads without light.
+  dark_level: 0.0
+  # The common exposure that intensities are scaled to.
+  exposure_ms: 100.0
+  # How far a cell reaches past its nucleus.
+  cell_expansion_um: 3.0
+  # A cell fails a round below this quality index.
+  min_quality: 0.9
+
+# From serial IHC sections to cells.
+sections: {}
+
+# Which cells and cores are kept.
+filters:
+  # Cells must be larger than this: SpAn's 10 pixels at 0.325 µm.
+  min_area_um2: 1.06
+  # A core with fewer cells is excluded.
+  min_cells: 20
+  # A cell that fails a round has that round's markers `missing`, or we `drop` the cell.
+  failed_round: "missing"
+
+# Intensities, across slides.
+normalization:
+  # Take log2(1 + x). With null: unless the values are already transformed.
+  log: null
+  # Give each marker the same median on every slide.
+  slides: true
+  # A slide with fewer patients is not normalized by its own median.
+  min_patients: 10
+
+# Which cells are epithelial: give one of the three lists. With none, the panel's epithelial role decides, or
+# a compartment named tumour, tumor, epithelium or epithelial.
+epithelium:
+  # Cells of these types.
+  cell_types: []
+  # Cells in these compartments.
+  compartments: []
+  # Cells that are bright in these markers.
+  markers: []
+  # For markers: the least mean log2 intensity. With null, found over the cohort.
+  threshold: null
+  # Diameter of the circles that make the epithelial-stromal domain.
+  boundary_um: 50.0
+
+# SpAn's features and selection.
+span:
+  # Intensities above this percentile of a core count as expression.
+  percentile: 85.0
+  # Correlate all cells, with values below the threshold `tied`, or only cells that express `both` markers.
+  pairs: "tied"
+  # A domain with fewer measured cells has missing features.
+  min_cells: 20
+  # Add features until the training `concordance` reaches the level, or keep those whose selection `frequency`
+  # does.
+  selection: "concordance"
+  # That level.
+  level: 0.9
+  # Share of bootstraps in which a feature must keep its sign.
+  sign_stability: 0.9
+
+# Marker heterogeneity.
+heterogeneity: {}
+
+# Tissue architecture.
+architecture: {}
+
+# Tissue Phenomics.
+phenes: {}
+
+# Risk from H&E slides.
+histology: {}
+
+# Nested validation.
+validation:
+  # Folds, by patient.
+  folds: 5
+  # Times that the folds are drawn anew.
+  repeats: 4
+  # With `slide`, folds are whole slides.
+  by: "patient"
+  # Models to fit beside the headline. With null, all that the inputs allow.
+  models: null
+  # Clinical columns to give results by, such as [stage].
+  subgroups: []
+  # Times to repeat the headline's validation on shuffled outcomes.
+  permutations: 0
+  # Also reproduce SpAn's order (select, then split), beside shuffled outcomes.
+  published_order: false
+
+# Cox models adjusted for clinical covariates.
+adjusted: {}
+
+# Marker networks that differ with outcome.
+networks:
+  # SpAn's edges lie above this percentile.
+  percentile: 99.0
+  # Least weight of the identity in a shrunk correlation matrix.
+  shrinkage: 0.1
+  # Permutations for the edges' p-values.
+  permutations: 1000
+  # False discovery rate of the whole panel's network.
+  fdr: 0.05
+
+# Pathway enrichment of the networks.
+pathways:
+  # GMT files of gene symbols.
+  gmt: []
+  # The web address of a WikiPathways GMT file to download, or `current`.
+  wikipathways: null
+
+# Cells and outlines for other tools.
+export: {}

@@ -1,0 +1,69 @@
+# The study, checked once before any job, and what all rules share.
+
+import os
+import re
+import sys
+
+from spanflow.errors import InputError
+from spanflow.fingerprint import code_digest, setting_values
+from spanflow.layout import Layout
+from spanflow.steps.check import check_study
+from spanflow.steps.plan import make_plan
+
+try:
+    PLAN = make_plan(config)
+    if workflow.is_main_process:
+        check_study(PLAN.study, images_exist=not PLAN.demo)
+except InputError as error:
+    print(f"spanflow: {error}", file=sys.stderr, flush=True)
+    # Snakemake would dress any exception, SystemExit too, as a fault in this file.
+    os._exit(2)
+
+STUDY, SETTINGS, FAMILIES = PLAN.study, PLAN.study.settings, PLAN.families
+config.update(SETTINGS.model_dump(mode="json"))
+
+PREDICTING = bool(SETTINGS.frozen_model)
+MODELLING = STUDY.has_outcome and not PREDICTING
+OUT = Layout(predicting=PREDICTING)
+LOGS = OUT.root / "logs"
+# Steps that learn from a cohort read this in its place when a model is applied.
+FROZEN = [SETTINGS.frozen_model] if PREDICTING else []
+
+# Each stage adds to these: its part of exclusions.csv, what the report reads, and what else `all` makes.
+EXCLUSIONS, REPORTED, TARGETS = [], [], []
+
+
+def uses(*settings, code):
+    """A rule's `params`: it reruns when these settings change, or these modules, or what they import."""
+    return {"settings": setting_values(SETTINGS, *settings), "code": code_digest(*code)}
+
+
+def memory(base_mb, times_input=0):
+    """Grows with the job's input, and on each retry."""
+    return lambda wildcards, input, attempt: int(attempt * (base_mb + times_input * input.size_mb))
+
+
+def minutes(base, per_gb=0):
+    return lambda wildcards, input, attempt: int(attempt * (base + per_gb * input.size_mb / 1000))
+
+
+def one_of(names):
+    """A wildcard constraint."""
+    return "|".join(map(re.escape, names)) or "(?!)"
+
+
+def family_files(families):
+    return [path for name in families for path in (OUT.features(name), OUT.family_record(name))]
+
+
+def core_jobs(cores):
+    """The ending of each per-core rule's name, with its cores: one rule with a wildcard, or one a batch."""
+    size = SETTINGS.imaging.cores_per_job
+    if size == 1:
+        return {"": ["{core}"]}
+    return {f"_{1 + start // size}": cores[start : start + size] for start in range(0, len(cores), size)}
+
+
+def cores_of(job):
+    """A `params` function that gives a job's cores."""
+    return lambda wildcards: [wildcards.get("core", core) for core in job]

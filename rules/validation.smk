@@ -1,0 +1,111 @@
+# Nested validation, a job a fold, and the models fitted on everyone.
+
+from spanflow.learners.registry import MODELS
+
+EVALUATION = [
+    OUT.validation(name)
+    for name in (
+        "performance",
+        "roc",
+        "calibration",
+        "subgroups",
+        "auc_over_time",
+        "survival",
+        "proportional_hazards",
+    )
+]
+
+if MODELLING:
+    # What a fit depends on.
+    FIT_INPUTS = [OUT.cohort, *family_files(FAMILIES)]
+    FIT_SETTINGS = ["seed", "covariates", "bootstraps", *STUDY.analyses]
+    LEARNERS = [model.learner.rpartition(".")[0] for model in MODELS.values()]
+    FOLDS = [
+        OUT.fold(repeat + 1, fold + 1)
+        for repeat in range(SETTINGS.validation.repeats)
+        for fold in range(SETTINGS.validation.folds)
+    ]
+    EXCLUSIONS.append(OUT.exclusions("cohort"))
+
+    rule cohort:
+        input:
+            STUDY.file("clinical"),
+            STUDY.core_sheets,
+            family_files(FAMILIES),
+        output:
+            OUT.cohort,
+            OUT.exclusions("cohort"),
+        log:
+            LOGS / "cohort.log",
+        conda:
+            "../envs/analysis.yaml"
+        resources:
+            mem_mb=memory(1000, times_input=5),
+            runtime=minutes(10),
+        params:
+            families=FAMILIES,
+            uses=uses(
+                *("outcome", "covariates", "include", "headline", "seed"),
+                *(f"validation.{name}" for name in ("folds", "repeats", "by", "models")),
+                code=["steps.cohort"],
+            ),
+        script:
+            "../workflow/scripts/cohort.py"
+
+    rule validate_fold:
+        input:
+            FIT_INPUTS,
+        output:
+            OUT.fold("{repeat}", "{fold}"),
+        log:
+            LOGS / "folds" / "repeat{repeat}_fold{fold}.log",
+        conda:
+            "../envs/analysis.yaml"
+        resources:
+            mem_mb=memory(1500, times_input=15),
+            runtime=minutes(30, per_gb=600),
+        params:
+            uses=uses(*FIT_SETTINGS, code=["validation.nested", "validation.cohort", *LEARNERS]),
+        script:
+            "../workflow/scripts/validate_fold.py"
+
+    rule evaluate:
+        input:
+            OUT.cohort,
+            folds=FOLDS,
+        output:
+            EVALUATION,
+            [OUT.validation(name) for name in ("predictions", "fits", "selected_in_folds")],
+        log:
+            LOGS / "evaluate.log",
+        conda:
+            "../envs/analysis.yaml"
+        resources:
+            mem_mb=memory(1500, times_input=20),
+            runtime=minutes(20),
+        params:
+            uses=uses("seed", "validation.subgroups", code=["steps.validation"]),
+        script:
+            "../workflow/scripts/evaluate.py"
+
+    rule freeze_models:
+        input:
+            FIT_INPUTS,
+            [OUT.preparation] if STUDY.source else [],
+        output:
+            OUT.model(),
+            OUT.model_table("features"),
+            OUT.model_table("training_risks"),
+        log:
+            LOGS / "freeze_models.log",
+        conda:
+            "../envs/analysis.yaml"
+        resources:
+            mem_mb=memory(1500, times_input=15),
+            runtime=minutes(30, per_gb=600),
+        params:
+            uses=uses(*FIT_SETTINGS, code=["steps.freeze", *LEARNERS]),
+        script:
+            "../workflow/scripts/freeze_models.py"
+
+    REPORTED.extend([OUT.cohort, *rules.evaluate.output, *rules.freeze_models.output])

@@ -1,0 +1,1 @@
+"""From measured cells to cells that are ready for features: filters, normalization and domains."""

@@ -1,0 +1,161 @@
+"""log2, and the same median on every slide.
+
+A slide's intensities are scaled before the log, which equalizes medians as a shift after it would, and keeps a
+zero at zero. Values that came already transformed are shifted.
+"""
+
+import hashlib
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from spanflow.arrays import Array
+from spanflow.errors import InputError, some
+from spanflow.formats.cell_store import CellStore, Core
+from spanflow.settings.cells import Normalization
+
+# A marker is matched at the first of these that is above zero on every slide.
+QUANTILES = (0.5, 0.75, 0.9, 0.95, 0.99)
+_MOST_CELLS_A_SLIDE = 1_000_000
+
+Levels = list[float | None]
+
+
+@dataclass
+class Normalizer:
+    """Lists run over `markers`. `slides` is empty if slides are not normalized, and `note` says why."""
+
+    markers: list[str]
+    log: bool
+    note: str = ""
+    quantiles: Levels = field(default_factory=list)
+    targets: Levels = field(default_factory=list)
+    control_targets: Levels = field(default_factory=list)
+    # Per slide, the term that is added to each marker, in log units if `log`.
+    slides: dict[str, list[float]] = field(default_factory=dict)
+    # Per slide, digests of its cores, by which it is told from another slide of the same name.
+    fingerprints: dict[str, list[str]] = field(default_factory=dict)
+
+    def apply(self, core: Core, by_slide: bool = True) -> Array:
+        """Cells x markers, normalized."""
+        values = core.cells[self.markers].to_numpy(float)
+        shift = np.array(self.slides[core.slide]) if self.slides and by_slide else 0.0
+        return np.asarray(np.log2(1 + np.maximum(values, 0) * 2**shift) if self.log else values + shift)
+
+
+def _levels(store: CellStore, cores: pd.Index, markers: list[str], log: bool) -> Array:
+    """Quantiles x markers over these cores' cells, in log units. With `log`, a zero is NaN."""
+    stride = 1 + int(store.index["cells"][cores].sum()) // _MOST_CELLS_A_SLIDE
+    cells = pd.concat([store.read(core, markers).cells[::stride] for core in cores])
+    levels = cells.quantile(list(QUANTILES)).to_numpy(float)
+    return np.log2(np.where(levels > 0, levels, np.nan)) if log else np.where(levels == 0, np.nan, levels)
+
+
+def _at(levels: Array, quantiles: Levels) -> Array:
+    return np.array([levels[QUANTILES.index(q), m] if q else np.nan for m, q in enumerate(quantiles)])
+
+
+def _fingerprints(store: CellStore, cores: pd.Index, markers: list[str]) -> list[str]:
+    cells = (store.read(core, markers[:1]).cells.to_numpy().tobytes() for core in cores)
+    return sorted(hashlib.sha256(content).hexdigest()[:12] for content in cells)
+
+
+def _listed(values: Array) -> Levels:
+    return [None if np.isnan(value) else float(value) for value in values]
+
+
+def _slides(store: CellStore) -> dict[str, tuple[pd.Index, pd.Index, int]]:
+    """Each slide that has a patient: its patients' cores, its control cores and its number of patients."""
+    slides = {}
+    for slide, cores in store.index.groupby("slide"):
+        patients = cores["patient"][cores["patient"] != ""]
+        if len(patients):
+            slides[slide] = (patients.index, cores.index.difference(patients.index), patients.nunique())
+    return slides
+
+
+def fit_normalizer(store: CellStore, settings: Normalization) -> Normalizer:
+    log = not store.description.transformed if settings.log is None else settings.log
+    markers, slides = store.markers, _slides(store)
+    small = [slide for slide, (_, _, patients) in slides.items() if patients < settings.min_patients]
+    by_controls = bool(small) and all(len(controls) for _, controls, _ in slides.values())
+    reason = ""
+    if not markers:
+        reason = "the cells have no intensities"
+    elif not settings.slides:
+        reason = "`normalization.slides` is off"
+    elif "" in slides:
+        reason = "cores.csv does not give every core's slide"
+    elif len(slides) == 1 and small:
+        reason = f"the one slide has fewer than {settings.min_patients} patients"
+    elif small and not by_controls:
+        reason = (
+            f"{some(small)} {'has' if len(small) == 1 else 'have'} fewer than {settings.min_patients} "
+            "patients, whose differences it would erase, and not every slide has control cores"
+        )
+    if reason:
+        return Normalizer(markers, log, f"Slides were not normalized: {reason}.")
+
+    controls = {slide: _levels(store, c, markers, log) for slide, (_, c, _) in slides.items() if len(c)}
+    patients = {slide: _levels(store, cores, markers, log) for slide, (cores, _, _) in slides.items()}
+    basis = controls if by_controls else patients
+    usable: Array = np.isfinite(np.array([*basis.values()])).all(axis=0)
+    quantiles: Levels = [QUANTILES[column.argmax()] if column.any() else None for column in usable.T]
+    target = np.median([_at(levels, quantiles) for levels in basis.values()], axis=0)
+    shifts = {slide: np.nan_to_num(target - _at(levels, quantiles)) for slide, levels in basis.items()}
+
+    def normalized_level(levels: dict[str, Array]) -> Levels:
+        shifted = [_at(level, quantiles) + shifts[slide] for slide, level in levels.items()]
+        return _listed(pd.DataFrame(shifted).median().to_numpy())
+
+    note = f"Each marker was matched across {len(slides)} slide(s) by the "
+    note += "control cores." if by_controls else "patients' cells."
+    if unmatched := [marker for marker, quantile in zip(markers, quantiles, strict=True) if not quantile]:
+        note += f" Left as they are, being zero or missing nearly throughout a slide: {some(unmatched)}."
+    return Normalizer(
+        markers,
+        log,
+        note,
+        quantiles,
+        targets=normalized_level(patients),
+        control_targets=normalized_level(controls) if controls else [],
+        slides={slide: shift.tolist() for slide, shift in shifts.items()},
+        fingerprints={slide: _fingerprints(store, cores, markers) for slide, (cores, _, _) in slides.items()},
+    )
+
+
+def carry_over(frozen: Normalizer, store: CellStore, settings: Normalization) -> Normalizer:
+    """The frozen normalizer, extended to a new cohort's slides. It refuses a slide that it cannot normalize."""
+    if not frozen.slides:
+        return frozen
+    markers, log, shifts, notes = frozen.markers, frozen.log, {}, []
+    for slide, (cores, controls, patients) in _slides(store).items():
+        enough = bool(slide) and patients >= settings.min_patients
+        by_controls = bool(slide and len(controls) and frozen.control_targets)
+        shared = set(frozen.fingerprints.get(slide, ())) & set(_fingerprints(store, cores, markers))
+        if slide in frozen.slides and (shared or not (enough or by_controls)):
+            shifts[slide] = frozen.slides[slide]
+            notes.append(f"'{slide}' is taken for the training slide of that name")
+        elif enough or by_controls:
+            basis, targets = (cores, frozen.targets) if enough else (controls, frozen.control_targets)
+            levels = _at(_levels(store, basis, markers, log), frozen.quantiles)
+            shift = np.array(targets, float) - levels
+            if lost := [
+                m for m, q, s in zip(markers, frozen.quantiles, shift, strict=True) if q and np.isnan(s)
+            ]:
+                cause = f"slide '{slide}' cannot be normalized: too few of its cells have any {some(lost)}."
+                raise InputError("cores.csv", cause, "Check the stain, or leave the slide out.")
+            shifts[slide] = np.nan_to_num(shift).tolist()
+            notes.append(f"'{slide}' is matched by its {'patients' if enough else 'control cores'}")
+        else:
+            where = (
+                f"slide '{slide}' is new and has {patients} patient(s)" if slide else "a core has no slide"
+            )
+            raise InputError(
+                "cores.csv",
+                f"the model was trained on normalized slides, but {where}, so it cannot be normalized.",
+                f"In the column `slide`, name a training slide ({some(frozen.slides)}), or a new one with at "
+                f"least {settings.min_patients} patients or with the training cohort's control cores.",
+            )
+    return Normalizer(markers, log, f"Slides: {'; '.join(notes)}.", frozen.quantiles, slides=shifts)

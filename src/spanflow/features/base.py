@@ -1,0 +1,60 @@
+"""What a feature family is given, and what it returns.
+
+A family is a module with two functions:
+
+    obstacle(description, settings) -> str | None    why it cannot run on such cells, if it cannot
+    extract(job: FamilyJob) -> Features              may raise Skipped
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from spanflow.arrays import Array
+from spanflow.formats.cell_store import CellStore
+from spanflow.formats.exclusions import Exclusion
+from spanflow.settings import Settings
+
+
+@dataclass(frozen=True)
+class FamilyJob:
+    """`frozen` is the `state` of an earlier run when a model is applied: use it, and learn nothing.
+
+    `folder` exists and is empty, for whatever else the family wants to keep.
+    """
+
+    store: CellStore
+    settings: Settings
+    folder: Path
+    frozen: dict[str, Any] | None = None
+
+
+@dataclass
+class Features:
+    """`table` is indexed by patient, with NaN for missing.
+
+    `state` is what was learned from the cohort, as JSON. `offered` lists the columns that `combined` gets, by
+    default all. `notes` are sentences for the report.
+    """
+
+    table: pd.DataFrame
+    state: dict[str, Any] = field(default_factory=dict)
+    offered: list[str] | None = None
+    notes: list[str] = field(default_factory=list)
+    exclusions: list[Exclusion] = field(default_factory=list)
+
+
+def pool_by_patient(cores: Iterable[tuple[str, Array, Array | float]], columns: list[str]) -> pd.DataFrame:
+    """Weighted means over each patient's cores, from (patient, values, weights). Missing values are left out."""
+    sums: dict[str, Array] = {}
+    for patient, values, weights in cores:
+        known = np.where(np.isnan(values), 0.0, weights)
+        sums[patient] = sums.get(patient, 0) + np.array([known * np.nan_to_num(values), known])
+    patients = pd.Index(sorted(sums), name="patient")
+    with np.errstate(invalid="ignore"):
+        means = np.array([sums[patient][0] / sums[patient][1] for patient in patients])
+    return pd.DataFrame(means.reshape(len(patients), len(columns)), patients, columns)

@@ -1,0 +1,102 @@
+"""A cohort's cells in one Parquet file, with a row group a core, so that steps read one core at a time."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from spanflow.formats.output import whole
+
+TEXT_COLUMNS = ("cell_type", "compartment")
+
+
+@dataclass(frozen=True)
+class Core:
+    """One image's cells. `patient` is "" for a control core, and `slide` is "" where it is not known.
+
+    `cells` has `x` and `y` in µm and a column a marker, with NaN for missing, and may have `label`,
+    `area_um2`, `cell_type` and `compartment`. In the prepared store, markers are logged and normalized, and
+    if the epithelium is known there is a true/false column for each of `cells.domains.DOMAINS`.
+    """
+
+    name: str
+    patient: str
+    slide: str
+    cells: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class CellsDescription:
+    """What a cohort's cells hold: enough to say which analyses can run."""
+
+    markers: list[str] = field(default_factory=list)
+    cell_types: list[str] = field(default_factory=list)
+    compartments: list[str] = field(default_factory=list)
+    # The panel's markers with the epithelial role.
+    epithelial_markers: list[str] = field(default_factory=list)
+    from_images: bool = False
+    # Intensities were logged or otherwise transformed before they reached us.
+    transformed: bool = False
+
+
+class CellStore:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._file = pq.ParquetFile(path)
+        metadata = json.loads(self._file.metadata.metadata[b"spanflow"])
+        self.description = CellsDescription(**metadata["description"])
+        self.markers = self.description.markers
+        self.columns: list[str] = self._file.schema_arrow.names
+        # The index is the core's name; `group` is its row group.
+        self.index = (
+            pd.DataFrame(metadata["cores"], columns=["core", "patient", "slide", "cells"])
+            .reset_index(names="group")
+            .set_index("core")
+            .sort_index()
+        )
+
+    def read(self, name: str, columns: Sequence[str] | None = None) -> Core:
+        row = self.index.loc[name]
+        table = self._file.read_row_group(int(row["group"]), columns=columns, use_threads=False)
+        return Core(name, row["patient"], row["slide"], table.to_pandas(use_threads=False))
+
+    def cores(self, columns: Sequence[str] | None = None, controls: bool = False) -> Iterator[Core]:
+        """The patients' cores in order of name, and the control cores too if asked."""
+        for name in self.index.index if controls else self.index.index[self.index["patient"] != ""]:
+            yield self.read(name, columns)
+
+
+def write_store(cores: Iterable[Core], description: CellsDescription, columns: pa.Schema, path: Path) -> None:
+    """Columns that a core lacks are stored as missing. Cell types and compartments are listed as found."""
+    listing = []
+    seen: dict[str, set[str]] = {column: set() for column in TEXT_COLUMNS}
+    text = [column for column in TEXT_COLUMNS if column in columns.names]
+    with whole(path) as partial, pq.ParquetWriter(partial, columns, use_dictionary=text) as writer:
+        for core in cores:
+            cells = core.cells
+            arrays = [
+                pa.array(cells[column.name], from_pandas=True).cast(column.type, safe=False)
+                if column.name in cells
+                else pa.nulls(len(cells), column.type)
+                for column in columns
+            ]
+            table = pa.table(arrays, schema=columns)
+            writer.write_table(table, row_group_size=len(cells))
+            listing.append([core.name, core.patient, core.slide, len(cells)])
+            for column in text:
+                seen[column].update(table[column].drop_null().unique().to_pylist())
+        found = {"cell_types": sorted(seen["cell_type"]), "compartments": sorted(seen["compartment"])}
+        metadata = {"description": asdict(description) | found, "cores": listing}
+        writer.add_key_value_metadata({"spanflow": json.dumps(metadata)})
+
+
+def store_schema(columns: Iterable[str], flags: Sequence[str] = ()) -> pa.Schema:
+    """Positions are float64, `flags` are true/false, and other numbers are float32."""
+    special = {"x": pa.float64(), "y": pa.float64(), "label": pa.int64()}
+    special |= dict.fromkeys(TEXT_COLUMNS, pa.string())
+    fields = [(column, special.get(column, pa.float32())) for column in columns]
+    return pa.schema(fields + [(flag, pa.bool_()) for flag in flags])

@@ -1,0 +1,1 @@
+"""Brightfield slides: serial IHC sections and H&E."""

@@ -1,0 +1,1 @@
+"""From one core's multiplexed images to its cell table."""

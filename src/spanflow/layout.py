@@ -1,0 +1,96 @@
+"""Where results go. Rules, steps and the report all take their paths from here.
+
+What is under `work/` passes between steps and may change with any release.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Layout:
+    results: Path = Path("results")
+    # Applying a frozen model shares the per-core results, and keeps the rest apart from the study's own.
+    predicting: bool = False
+
+    @property
+    def root(self) -> Path:
+        return self.results / "prediction" if self.predicting else self.results
+
+    @property
+    def work(self) -> Path:
+        return self.root / "work"
+
+    @property
+    def core_work(self) -> Path:
+        return self.results / "work"
+
+    def mask(self, core: str) -> Path:
+        return self.results / "masks" / f"{core}.ome.tif"
+
+    def core_cells(self, core: str) -> Path:
+        return self.results / "cells" / f"{core}.parquet"
+
+    def core_record(self, core: str) -> Path:
+        """JSON with `error` (null, or why the core is unusable) and `markers`, beside any QC figures."""
+        return self.core_work / "cores" / f"{core}.json"
+
+    @property
+    def collected_cells(self) -> Path:
+        """The cell store, as measured."""
+        return self.work / "collected_cells.parquet"
+
+    @property
+    def prepared_cells(self) -> Path:
+        """The cell store after filters, normalization and domains."""
+        return self.work / "prepared_cells.parquet"
+
+    @property
+    def preparation(self) -> Path:
+        """What was learned in preparing the cells, which freezes with the model."""
+        return self.work / "preparation.json"
+
+    def qc(self, name: str) -> Path:
+        return self.root / "qc" / f"{name}.csv"
+
+    def features(self, family: str) -> Path:
+        return self.root / "features" / f"{family}.parquet"
+
+    def family_record(self, family: str) -> Path:
+        return self.work / "families" / f"{family}.json"
+
+    def family_folder(self, family: str) -> Path:
+        """For what else a family writes: per-core tables for its report section, or bags of tiles."""
+        return self.work / "families" / family
+
+    @property
+    def cohort(self) -> Path:
+        return self.work / "cohort.json"
+
+    def fold(self, repeat: int | str, fold: int | str) -> Path:
+        return self.work / "folds" / f"repeat{repeat}_fold{fold}.json"
+
+    def validation(self, name: str) -> Path:
+        return self.root / "validation" / f"{name}.csv"
+
+    def model(self, name: str | None = None) -> Path:
+        """The headline model, or any model by name."""
+        return self.root / "model" / (name or "") / "model.json"
+
+    def model_table(self, name: str) -> Path:
+        return self.root / "model" / f"{name}.csv"
+
+    def network(self, domain: str, suffix: str = "csv") -> Path:
+        return self.root / "networks" / f"{domain}.{suffix}"
+
+    def exclusions(self, step: str | None = None) -> Path:
+        """All exclusions, or one step's."""
+        return self.work / "exclusions" / f"{step}.csv" if step else self.root / "exclusions.csv"
+
+    @property
+    def report(self) -> Path:
+        return self.root / "report.html"
+
+    @property
+    def risk(self) -> Path:
+        return self.results / "risk.csv"

@@ -1,0 +1,1 @@
+"""Everything that looks at an outcome to make a risk score."""

@@ -1,0 +1,79 @@
+"""SpAn's learner: per domain, bootstrapped lasso selection, sign stability and a ridge refit."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from spanflow.arrays import Array
+from spanflow.cells.domains import DOMAINS
+from spanflow.learners.base import Training
+from spanflow.learners.encoding import Encoding
+from spanflow.learners.linear import LinearModel
+from spanflow.stats.lasso import bootstrap_lasso
+from spanflow.stats.outcome import Outcome
+from spanflow.stats.ridge import bootstrap_ridge, ridge
+from spanflow.stats.survival import harrell_c
+
+# A prior SD of 0.5 for the log hazard per SD. The paper gives no value.
+RIDGE_PENALTY = 4.0
+# In a large cohort the training concordance may never reach its level.
+_MOST_FEATURES = 60
+
+
+def _until_concordant(x: Array, outcome: Outcome, ranked: Array, level: float) -> Array:
+    """The shortest head of `ranked` whose ridge model reaches that training concordance."""
+    ranked = ranked[: min(_MOST_FEATURES, outcome.event.sum())]
+    beta = np.zeros(0)
+    for size in range(1, len(ranked)):
+        beta = ridge(x[:, ranked[:size]], outcome, RIDGE_PENALTY, start=np.r_[beta, 0])
+        if harrell_c(outcome, x[:, ranked[:size]] @ beta) >= level:
+            return ranked[:size]
+    return ranked
+
+
+def select(training: Training, family: str, prefix: str) -> tuple[Encoding, Array]:
+    """The stable features among those whose names start with `prefix`, and how often each was selected."""
+    settings, outcome = training.settings.span, training.outcome
+    names = [name for name in training.inputs.tables[family].columns if name.startswith(prefix)]
+    encoding = Encoding.of_features(training.inputs, {family: names})
+    if not len(encoding):
+        return encoding, np.zeros(0)
+    x = encoding.matrix(training.inputs)
+    counts = outcome.bootstrap_counts(training.settings.bootstraps, training.rng("span", prefix))
+    lasso = bootstrap_lasso(x, outcome, counts)
+    frequency = (lasso != 0).mean(axis=0)
+    ranked = np.lexsort((-np.abs(lasso).mean(axis=0), -frequency))[: np.count_nonzero(frequency)]
+    if settings.selection == "frequency":
+        chosen = ranked[frequency[ranked] >= settings.level]
+    else:
+        chosen = _until_concordant(x, outcome, ranked, settings.level)
+    if len(chosen):
+        signs = np.sign(bootstrap_ridge(x[:, chosen], outcome, RIDGE_PENALTY, counts))
+        kept = (signs == np.sign(ridge(x[:, chosen], outcome, RIDGE_PENALTY))).mean(axis=0)
+        chosen = chosen[kept >= settings.sign_stability]
+    return encoding.take(chosen), frequency[chosen]
+
+
+class SpanModel(LinearModel):
+    @classmethod
+    def fit(
+        cls,
+        training: Training,
+        family: str = "span",
+        domains: Sequence[str] = DOMAINS,
+        kind: str = "",
+        clinical: bool = False,
+        **options: Any,
+    ) -> Self:
+        """`kind` is "mean" for intensities alone. With `clinical`, each refit starts from that model's risk."""
+        parts = [LinearModel.fit(training)] if clinical else []
+        offset = parts[0].predict(training.inputs) if clinical else None
+        for domain in domains:
+            key = (family, f"{domain}:{kind}")
+            if key not in training.cache:
+                training.cache[key] = select(training, *key)
+            encoding, frequency = training.cache[key]
+            coefficients = ridge(encoding.matrix(training.inputs), training.outcome, RIDGE_PENALTY, offset)
+            parts.append(LinearModel(encoding, coefficients, frequency))
+        return cls.sum_of(*parts)

@@ -1,0 +1,59 @@
+"""Rendering sections as one HTML file, with each figure and its numbers beside it."""
+
+import base64
+import io
+import shutil
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+import pandas as pd
+
+from spanflow import __version__
+from spanflow.formats.output import whole, write_csv, write_text
+from spanflow.locations import RESOURCES
+from spanflow.report.blocks import Plot, Section
+
+
+def _cell(value: Any) -> str:
+    if pd.isna(value):
+        return "–"
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if isinstance(value, int | np.integer) or (
+        isinstance(value, float | np.floating) and abs(float(value)) >= 1000
+    ):
+        return f"{value:,.0f}"
+    return f"{value:.3g}" if isinstance(value, float | np.floating) else str(value)
+
+
+def _embed(plot: Plot, folder: Path) -> str:
+    """Write the figure's files, and return it as a data address. As an image, an SVG cannot run a script."""
+    with whole(folder / f"{plot.name}.svg") as partial:
+        plot.figure.savefig(partial, dpi=130, metadata={"Date": None})
+        kind, content = "svg+xml", partial.read_bytes()
+    if plot.numbers is not None:
+        write_csv(plot.numbers, folder / f"{plot.name}.csv")
+    if plot.picture:
+        buffer = io.BytesIO()
+        plot.figure.savefig(buffer, format="jpeg", dpi=130, pil_kwargs={"quality": 85, "subsampling": 0})
+        kind, content = "jpeg", buffer.getvalue()
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def write_page(title: str, sections: list[Section], path: Path) -> None:
+    figures = path.with_name("figures")
+    shutil.rmtree(figures, ignore_errors=True)
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(RESOURCES / "report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    environment.filters |= {
+        "cell": _cell,
+        "embed": lambda plot: _embed(plot, figures),
+        "kind": lambda b: type(b).__name__,
+    }
+    template = environment.get_template("report.html.j2")
+    write_text(template.render(title=title, sections=sections, version=__version__), path)

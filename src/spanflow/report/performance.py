@@ -1,0 +1,146 @@
+"""Figures and tables of how models did on held-out patients, for nested and external validation alike."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from spanflow.report.blocks import Block, Plot, Table
+from spanflow.report.style import BLUE, GREY, GROUP_COLOURS, VERMILION, panels, with_interval
+from spanflow.stats.outcome import Outcome
+
+_METRICS = {
+    "c_index": "Harrell's C",
+    "c_index_within_slides": "C within slides",
+    "c_index_gain": "Gain in C over clinical",
+    "uno_c": "Uno's C",
+    "auc": "AUC",
+}
+_AT_CUTOFF = {
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "positive_likelihood_ratio": "LR+",
+    "negative_likelihood_ratio": "LR−",
+    "brier": "Brier score",
+}
+
+
+def _metric_table(performance: pd.DataFrame, metrics: dict[str, str]) -> pd.DataFrame:
+    rows: dict[str, dict[str, str]] = {model: {"Model": model} for model in performance["model"]}
+    for metric, title in metrics.items():
+        for row in performance[performance["metric"] == metric].itertuples():
+            rows[row.model][title] = with_interval(
+                row.estimate, row.low, row.high, signed=metric.endswith("gain")
+            )
+    table = pd.DataFrame(rows.values())
+    return table[[title for title in ("Model", *metrics.values()) if title in table]]
+
+
+def models_plot(performance: pd.DataFrame, headline: str) -> Plot:
+    rows = performance[performance["metric"] == "c_index"][::-1]
+    figure, (axis,) = panels(width=7, height=0.9 + 0.26 * len(rows))
+    colours = np.where(rows["model"] == headline, VERMILION, BLUE)
+    axis.hlines(rows["model"], rows["low"], rows["high"], colors=colours)
+    axis.scatter(rows["estimate"], rows["model"], c=colours, zorder=3)
+    axis.axvline(0.5, color=GREY, linestyle=":")
+    axis.set(xlabel="C-index, with 95% interval", xlim=(min(0.3, rows["low"].min() - 0.02), 1))
+    caption = "Every model, on held-out patients. The headline was fixed beforehand: the best of many looks better than it is."
+    return Plot("models", caption, figure, rows[::-1])
+
+
+def _roc_plot(roc: pd.DataFrame, models: list[str], when: str) -> Plot:
+    figure, (axis,) = panels()
+    for model in models:
+        curve = roc[roc["model"] == model]
+        axis.plot(curve["false_positive_rate"], curve["true_positive_rate"], label=model)
+    axis.plot([0, 1], [0, 1], color=GREY, linestyle=":")
+    axis.set(xlabel="1 − specificity", ylabel="Sensitivity")
+    axis.legend(loc="lower right")
+    return Plot("roc", f"ROC curves{when}.", figure, roc[roc["model"].isin(models)])
+
+
+def survival_plot(name: str, caption: str, curves: pd.DataFrame, unit: str) -> Plot:
+    """Kaplan-Meier curves with numbers at risk. `curves` has `group`, `time`, `survival` and `at_risk`."""
+    groups = dict(iter(curves.groupby("group", sort=False)))
+    figure, (axis, counts) = panels(2, height=1.7, sharex=True, height_ratios=[12, 1 + len(groups)])
+    axis.set(xlim=(0, curves["time"].max()), ylim=(0, 1.02), ylabel="Free of the event")
+    ticks = [tick for tick in axis.get_xticks() if tick <= curves["time"].max()]
+    for row, (group, curve) in enumerate(groups.items()):
+        (line,) = axis.step(
+            curve["time"], curve["survival"], where="post", label=group, color=GROUP_COLOURS.get(group)
+        )
+        at_risk = np.r_[curve["at_risk"], 0][np.searchsorted(curve["time"], ticks)]
+        for tick, count in zip(ticks, at_risk, strict=True):
+            counts.text(tick, row, count, ha="center", va="center", color=line.get_color())
+    axis.legend()
+    counts.set(ylim=(len(groups) - 0.4, -0.6), yticks=[], xlabel=f"Time ({unit})")
+    counts.set_ylabel("At risk", rotation=0, ha="right", va="center", labelpad=12)
+    counts.spines["left"].set_visible(False)
+    return Plot(name, caption, figure, curves)
+
+
+def _calibration_plot(bins: pd.DataFrame, model: str, when: str) -> Plot:
+    figure, (axis,) = panels()
+    axis.plot([0, 1], [0, 1], color=GREY, linestyle=":")
+    axis.vlines(bins["predicted"], bins["low"], bins["high"])
+    axis.plot(bins["predicted"], bins["observed"], "o")
+    axis.set(xlabel="Predicted chance of the bad outcome", ylabel="Observed")
+    return Plot(
+        "calibration",
+        f"Calibration of “{model}”{when}. Points on the line are well calibrated.",
+        figure,
+        bins,
+    )
+
+
+def _auc_plot(aucs: pd.DataFrame, model: str, unit: str) -> Plot:
+    figure, (axis,) = panels()
+    axis.fill_between(aucs["time"], aucs["low"], aucs["high"], alpha=0.2, linewidth=0)
+    axis.plot(aucs["time"], aucs["estimate"], "o-")
+    axis.axhline(0.5, color=GREY, linestyle=":")
+    axis.set(xlabel=f"Time ({unit})", ylabel="AUC", ylim=(0, 1))
+    return Plot("auc_over_time", f"AUC of “{model}” over time, with its 95% interval.", figure, aucs)
+
+
+def performance_blocks(
+    read: Callable[..., pd.DataFrame], headline: str, outcome: Outcome, unit: str
+) -> list[Block]:
+    """`read(name, model=None)` gives one of the validation's tables."""
+    performance = read("performance")
+    when = "" if outcome.binary else f" at {outcome.horizon:g} {unit}"
+    drawn = [
+        model for model in dict.fromkeys([headline, "span", "clinical"]) if model in set(performance["model"])
+    ]
+    blocks: list[Block] = [
+        Table(
+            f"Ranking of patients. AUC is{when or ' for the response'}.",
+            _metric_table(performance, _METRICS),
+            "validation/performance.csv",
+        ),
+        _roc_plot(read("roc"), drawn, when),
+        _calibration_plot(read("calibration", headline), headline, when),
+    ]
+    if not outcome.binary:
+        caption = f"Kaplan–Meier curves by the risk groups of “{headline}”, whose cut-offs the training patients fixed."
+        blocks += [
+            survival_plot("survival", caption, read("survival", headline), unit),
+            _auc_plot(read("auc_over_time", headline), headline, unit),
+        ]
+        p = read("proportional_hazards", headline)["p"].iloc[0]
+        if p == p:
+            found = (
+                "changes with time, so read the AUC over time"
+                if p < 0.05
+                else "shows no clear change with time"
+            )
+            blocks.append(f"Proportional hazards: the score's hazard ratio {found} (p = {p:.2g}).")
+    caption = f"Calling the high-risk group positive{when}, and the squared error of the predicted chance."
+    blocks.append(Table(caption, _metric_table(performance, _AT_CUTOFF), "validation/performance.csv"))
+    subgroups = read("subgroups", headline)
+    if len(subgroups):
+        text = [with_interval(*row) for row in subgroups[["estimate", "low", "high"]].to_numpy()]
+        keys = ["column", "level", "patients", "events"]
+        table = subgroups.assign(text=text).pivot(index=keys, columns="metric", values="text").reset_index()
+        table = table.rename(columns=_METRICS | {key: key.capitalize() for key in keys})
+        blocks.append(Table(f"“{headline}” within subgroups.", table, "validation/subgroups.csv"))
+    return blocks

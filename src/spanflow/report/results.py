@@ -1,0 +1,56 @@
+"""A run's results, as the report's sections read them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+
+from spanflow.features.stored import FamilyRecord, load_record
+from spanflow.formats.cell_store import CellStore
+from spanflow.formats.output import read_csv
+from spanflow.layout import Layout
+from spanflow.study.folder import Study
+from spanflow.validation.cohort import Cohort
+
+_TEXT = ("patient", "core", "slide", "marker", "feature", "family", "id", "column", "level")
+
+
+@dataclass(frozen=True)
+class Results:
+    """Ask what this run planned, never whether a file exists: an earlier run may have left it."""
+
+    study: Study
+    layout: Layout
+    families: list[str]
+
+    def ran(self, family: str) -> bool:
+        return family in self.families and not self.record(family).skipped
+
+    def record(self, family: str) -> FamilyRecord:
+        return load_record(family, self.layout)
+
+    @cached_property
+    def cohort(self) -> Cohort | None:
+        """None without an outcome."""
+        return Cohort.load(self.layout) if self.study.has_outcome else None
+
+    @cached_property
+    def store(self) -> CellStore | None:
+        """The prepared cells, if the study has any."""
+        return CellStore(self.layout.prepared_cells) if self.study.source else None
+
+    def validation(self, name: str, model: str | None = None) -> pd.DataFrame:
+        table = read_csv(self.layout.validation(name), _TEXT)
+        return table if model is None else table[table["model"] == model]
+
+    def qc(self, name: str) -> pd.DataFrame:
+        return read_csv(self.layout.qc(name), _TEXT)
+
+    @cached_property
+    def terms(self) -> pd.DataFrame:
+        """The inputs of every model as fitted on all patients."""
+        return read_csv(self.layout.model_table("features"), _TEXT)
+
+    @cached_property
+    def exclusions(self) -> pd.DataFrame:
+        return read_csv(self.layout.exclusions(), _TEXT)

@@ -1,0 +1,77 @@
+"""Each domain's network."""
+
+from typing import Any
+
+import networkx as nx
+import pandas as pd
+
+from spanflow.cells.domains import DOMAINS
+from spanflow.formats.output import read_csv
+from spanflow.report.blocks import Block, Plot, Section, Table
+from spanflow.report.results import Results
+from spanflow.report.style import GREY, VERMILION, panels
+
+_MOST_DRAWN = 20
+
+
+def _draw(axis: Any, edges: pd.DataFrame) -> None:
+    axis.set(xlim=(-1.5, 1.5), ylim=(-1.3, 1.3))
+    axis.set_axis_off()
+    if edges.empty:
+        axis.text(0, 0, "No edges", ha="center", color=GREY)
+    positions = nx.circular_layout(nx.from_pandas_edgelist(edges, "marker_a", "marker_b"))
+    for edge in edges.itertuples():
+        x, y = zip(positions[edge.marker_a], positions[edge.marker_b], strict=True)
+        colour, line = (VERMILION, "-") if edge.significant else (GREY, "--")
+        axis.plot(x, y, line, color=colour, linewidth=0.5 + 6 * edge.distance)
+    for marker, (x, y) in positions.items():
+        axis.text(
+            x, y, marker, ha="center", va="center", bbox={"boxstyle": "round", "fc": "white", "ec": GREY}
+        )
+
+
+def build(results: Results) -> Section | None:
+    if not (results.cohort and results.ran("span")):
+        return None
+    text = ("marker_a", "marker_b")
+    networks = {domain: read_csv(results.layout.network(domain), text) for domain in DOMAINS}
+    if not any(network["distance"].notna().any() for network in networks.values()):
+        return Section("Networks", ["No pair of markers was measured in five patients of each outcome."])
+    figure, axes = panels(1, len(DOMAINS), width=3.2, height=2.9)
+    drawn = {d: n[n["significant"] | n["edge"]].sort_values("p")[:_MOST_DRAWN] for d, n in networks.items()}
+    for axis, (domain, edges) in zip(axes, drawn.items(), strict=True):
+        _draw(axis, edges)
+        axis.set_title(domain.replace("_", "-").capitalize())
+    pairs = pd.concat(networks, names=["domain"]).reset_index("domain")
+    titles = {
+        "domain": "Domain",
+        "marker_a": "Marker",
+        "marker_b": "With",
+        "distance": "Distance",
+        "mean_event": "Mean, bad outcome",
+        "mean_no_event": "Mean, good outcome",
+        "q": "q",
+        "edge": "In SpAn's network",
+    }
+    fdr = results.study.settings.networks.fdr
+    blocks: list[Block] = [
+        "An edge joins two markers whose partial correlation differs between patients with and without the bad "
+        f"outcome by the horizon. {pairs['significant'].sum()} of {pairs['p'].count()} pairs pass a false discovery "
+        f"rate of {fdr:.0%} in their domain.",
+        Plot(
+            "networks",
+            "Solid edges pass the permutation test. Dashed ones are only in SpAn's own network, which has edges even "
+            "on noise. Width is the Jensen–Shannon distance.",
+            figure,
+            pd.concat(drawn, names=["domain"]).reset_index("domain"),
+        ),
+        Table(
+            "The pairs that differ most clearly.",
+            pairs.dropna(subset="p")
+            .sort_values(["p", "distance"], ascending=[True, False])[list(titles)]
+            .rename(columns=titles),
+            "networks/",
+            most=10,
+        ),
+    ]
+    return Section("Networks", blocks)

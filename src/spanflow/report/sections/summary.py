@@ -1,0 +1,113 @@
+"""The first screen: the verdict, in plain words."""
+
+import pandas as pd
+
+from spanflow.learners.base import CLINICAL
+from spanflow.report.blocks import Answer, Block, Section
+from spanflow.report.results import Results
+from spanflow.report.style import with_interval
+from spanflow.validation.verdict import adds_to_clinical, estimate_of, has_signal, with_covariates
+
+
+def signal_answer(performance: pd.DataFrame, model: str) -> Answer:
+    question = "Is there signal?"
+    overall, within = (
+        estimate_of(performance, model, metric) for metric in ("c_index", "c_index_within_slides")
+    )
+    if overall is None:
+        return Answer(question, "It cannot be told.", "No two patients' outcomes could be compared.", "no")
+    detail = (
+        f"On patients that it had not seen, the model “{model}” has a C-index of {with_interval(*overall)}"
+    )
+    if within:
+        detail += f", and {with_interval(*within)} between patients on the same slide"
+    detail += ". Guessing gives 0.5, and a perfect ranking gives 1."
+    if has_signal(performance, model):
+        if overall.estimate > 0.85:
+            detail += " Real cohorts seldom pass 0.85: make sure that no feature reflects the outcome itself."
+        return Answer(question, "Yes: the tissue predicts the outcome.", detail, "yes")
+    if overall.low > 0.5:
+        detail += " Differences between slides could account for the first figure."
+    return Answer(question, "No evidence of signal.", f"{detail} A weak signal is not ruled out.", "no")
+
+
+def _gain_answer(performance: pd.DataFrame, headline: str, models: list[str]) -> Answer:
+    question, model = "Does it add to the clinical variables?", with_covariates(headline, models)
+    gain, base = (
+        estimate_of(performance, model, "c_index_gain"),
+        estimate_of(performance, "clinical", "c_index"),
+    )
+    if gain is None or base is None:
+        return Answer(
+            question, "Not tested.", "It needs the clinical model: name `covariates` in config.yaml."
+        )
+    detail = f"The covariates alone give {with_interval(*base)}. “{model}” changes that by "
+    detail += with_interval(*gain, signed=True)
+    if within := estimate_of(performance, model, "c_index_within_slides_gain"):
+        detail += f", and by {with_interval(*within, signed=True)} within slides"
+    if adds_to_clinical(performance, model):
+        return Answer(question, "Yes.", f"{detail}.", "yes")
+    return Answer(question, "No evidence that it does.", f"{detail}.", "no")
+
+
+def _certainty_answer(results: Results, headline: str) -> Answer:
+    assert results.cohort
+    outcome, validation = results.cohort.outcome, results.study.settings.validation
+    events = f"{outcome.event.sum()} {'did not respond' if outcome.binary else 'had the event'}"
+    detail = (
+        f"Every choice was made anew inside each of {validation.folds} × {validation.repeats} training folds. "
+        "Brackets are 95% intervals, widened because the folds share patients. "
+    )
+    statuses = results.validation("fits", headline)["status"].str.partition(":")[0].value_counts()
+    for status, count in statuses.drop("fitted", errors="ignore").items():
+        detail += f"In {count} fold(s) the fit {status}, and gave everyone the same risk. "
+    if validation.permutations:
+        test = results.validation("permutation_test", headline).iloc[0]
+        detail += f"Repeating it all on {test['permutations']} shuffled outcomes gives p = {test['p']:.2g}. "
+    return Answer(
+        "How sure are we?",
+        f"It rests on {len(outcome)} patients, of whom {events}.",
+        detail + "Only a new cohort can confirm it.",
+    )
+
+
+def _features_answer(results: Results, headline: str, signal: bool) -> Answer:
+    question, terms = "Which features carry it?", results.terms
+    if not signal:
+        return Answer(
+            question, "None can be named.", "Without signal, the features that a model picks may be chance."
+        )
+    terms = terms[(terms["model"] == headline) & (terms["family"] != CLINICAL)]
+    sure = terms["feature"][~(terms["support"] < 0.5)]
+    if sure.empty:
+        return Answer(question, "No single feature stands out.", "The signal is spread over many.")
+    return Answer(question, ", ".join(sure[:5]) + (f" and {len(sure) - 5} more" if len(sure) > 5 else ""))
+
+
+def _left_out_answer(results: Results) -> Answer:
+    counts = results.exclusions.groupby("level", sort=False)["count"].sum()
+    dropped = ", ".join(f"{count:,} {level}{'s' * (count != 1)}" for level, count in counts.items())
+    reasons = {family: results.record(family).skipped for family in results.families}
+    skipped = " ".join(f"{family} was skipped: {reason}." for family, reason in reasons.items() if reason)
+    return Answer("What was left out?", f"{dropped}." if dropped else "No patient, core or cell.", skipped)
+
+
+def build(results: Results) -> Section:
+    cohort, headline = results.cohort, results.study.settings.headline
+    answers: list[Block]
+    if cohort and headline in cohort.models:
+        performance = results.validation("performance")
+        answers = [
+            signal_answer(performance, headline),
+            _gain_answer(performance, headline, cohort.models),
+            _certainty_answer(results, headline),
+            _features_answer(results, headline, has_signal(performance, headline)),
+        ]
+    else:
+        why = (
+            "No feature family could be made."
+            if cohort
+            else "The study has no outcome, so the run ends at features and quality checks."
+        )
+        answers = [Answer("Is there signal?", "Not tested.", why)]
+    return Section("Summary", [*answers, _left_out_answer(results)])

@@ -1,0 +1,67 @@
+"""Every setting, with its default and meaning. config/config.yaml and the schema are written from here."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from spanflow.settings.architecture import Architecture
+from spanflow.settings.base import Section
+from spanflow.settings.cells import Epithelium, Filters, Normalization
+from spanflow.settings.heterogeneity import Adjusted, Heterogeneity
+from spanflow.settings.histology import Histology
+from spanflow.settings.imaging import Imaging
+from spanflow.settings.inputs import CellTable, Export, Files, OutcomeColumns
+from spanflow.settings.modelling import Networks, Pathways, Span, Validation
+from spanflow.settings.phenes import Phenes, Sections
+
+Analysis = Literal["span", "heterogeneity", "architecture", "phenes", "histology"]
+Value = bool | int | float | str
+
+
+class Settings(Section):
+    pixel_size_um: float | None = Field(
+        None, ge=0.01, le=50, description="Width of a pixel. Needed for images and for tables in pixels."
+    )
+    outcome: OutcomeColumns | None = Field(
+        OutcomeColumns(), description="The outcome in clinical.csv. With null, nothing is modelled."
+    )
+    covariates: list[str] = Field([], description="Columns of clinical.csv for the clinical model.")
+    treatment: str | None = Field(None, description="The column that says who was treated.")
+    include: dict[str, list[Value] | Value] = Field(
+        {}, description="Keep only patients with these values, such as {stage: [2, 3]}."
+    )
+    compare: str | None = Field(None, description="A clinical column whose groups are compared.")
+    analyses: list[Analysis] | None = Field(
+        None,
+        description="Any of span, heterogeneity, architecture, phenes and histology. "
+        "With null, all that the inputs allow.",
+    )
+    headline: str = Field(
+        "combined", description="The model that the verdict is about, and that model/model.json holds."
+    )
+    bootstraps: int = Field(500, ge=2, le=100_000, description="Bootstraps of SpAn's feature selection.")
+    seed: int = Field(1, ge=0, description="The same inputs and seed give the same results.")
+    frozen_model: str | None = Field(
+        None, description="A model.json to apply, in place of fitting one. `spanflow predict` sets it."
+    )
+    files: Files = Field(Files(), description="Where the inputs are, relative to the study folder.")
+    cell_table: CellTable = Field(CellTable(), description="How to read cell tables.")
+    imaging: Imaging = Field(Imaging(), description="From multiplexed images to cells.")
+    sections: Sections = Field(Sections(), description="From serial IHC sections to cells.")
+    filters: Filters = Field(Filters(), description="Which cells and cores are kept.")
+    normalization: Normalization = Field(Normalization(), description="Intensities, across slides.")
+    epithelium: Epithelium = Field(
+        Epithelium(),
+        description="Which cells are epithelial: give one of the three lists. With none, the panel's "
+        "epithelial role decides, or a compartment named tumour, tumor, epithelium or epithelial.",
+    )
+    span: Span = Field(Span(), description="SpAn's features and selection.")
+    heterogeneity: Heterogeneity = Field(Heterogeneity(), description="Marker heterogeneity.")
+    architecture: Architecture = Field(Architecture(), description="Tissue architecture.")
+    phenes: Phenes = Field(Phenes(), description="Tissue Phenomics.")
+    histology: Histology = Field(Histology(), description="Risk from H&E slides.")
+    validation: Validation = Field(Validation(), description="Nested validation.")
+    adjusted: Adjusted = Field(Adjusted(), description="Cox models adjusted for clinical covariates.")
+    networks: Networks = Field(Networks(), description="Marker networks that differ with outcome.")
+    pathways: Pathways = Field(Pathways(), description="Pathway enrichment of the networks.")
+    export: Export = Field(Export(), description="Cells and outlines for other tools.")

@@ -1,0 +1,48 @@
+"""Writes the commented defaults and the schema from the settings' definitions.
+
+Run `python -m spanflow.settings.reference` after changing a setting.
+"""
+
+import json
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+
+import yaml
+
+from spanflow.locations import DEFAULT_CONFIG, WORKFLOW
+from spanflow.settings import Settings
+from spanflow.settings.base import Section
+
+_WRITTEN_BY = "# Written from src/spanflow/settings/ by: python -m spanflow.settings.reference\n"
+
+
+def _commented(section: Section, indent: str = "") -> Iterator[str]:
+    values = section.model_dump(mode="json")
+    for name, field in type(section).model_fields.items():
+        if not indent:
+            yield ""
+        prefix = f"{indent}# "
+        yield from textwrap.wrap(
+            field.description or "", 110, initial_indent=prefix, subsequent_indent=prefix
+        )
+        value = getattr(section, name)
+        if isinstance(value, Section) and values[name]:
+            yield f"{indent}{name}:"
+            yield from _commented(value, indent + "  ")
+        else:
+            yield f"{indent}{name}: {json.dumps(values[name], ensure_ascii=False)}"
+
+
+def reference_files() -> dict[Path, str]:
+    heading = "# Every default. A study's own config.yaml needs only what differs.\n"
+    schema = yaml.safe_dump(Settings.model_json_schema(), allow_unicode=True, sort_keys=False, width=110)
+    return {
+        DEFAULT_CONFIG: heading + _WRITTEN_BY + "\n".join(_commented(Settings())) + "\n",
+        WORKFLOW / "workflow" / "schemas" / "config.schema.yaml": _WRITTEN_BY + schema,
+    }
+
+
+if __name__ == "__main__":
+    for path, text in reference_files().items():
+        path.write_text(text, encoding="utf-8")

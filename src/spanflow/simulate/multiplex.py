@@ -1,0 +1,122 @@
+"""Simulated cyclic immunofluorescence: a background round, then rounds of three stains, each with DAPI.
+
+Rounds are shifted and turned, tissue glows by itself, exposures differ, and some cores tear.
+"""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pandas as pd
+import tifffile
+from scipy.spatial import KDTree
+
+from spanflow.arrays import Array
+from spanflow.formats.output import whole
+from spanflow.randomness import stream
+
+PIXEL_SIZE_UM = 0.65
+DARK_LEVEL = 100
+# True intensities are those at this exposure.
+EXPOSURE_MS = 100
+_DYES = {"FITC": 1.0, "Cy3": 0.6, "Cy5": 0.25}  # with their share of the autofluorescence
+_ROLES = {"ECAD": "epithelial", "NaKATPase": "membrane"}
+_MARGIN_UM, _CELL_RADIUS_UM = 16, 5.6
+
+
+def panel_for(markers: list[str], folder: str = "images") -> pd.DataFrame:
+    stains = [f"background {dye}" for dye in _DYES] + markers
+    rows = []
+    for index, marker in enumerate(stains):
+        number, slot = 1 + index // len(_DYES), index % len(_DYES)
+        file = f"{folder}/{{core}}/round{number}.ome.tif"
+        if slot == 0:
+            rows.append(("DAPI", file, 1, number, "DAPI", 20, "nuclear"))
+        role = "background" if number == 1 else _ROLES.get(marker, "")
+        exposure = 100 if number == 1 else (50, 100, 200, 150)[index % 4]
+        rows.append((marker, file, slot + 2, number, list(_DYES)[slot], exposure, role))
+    return pd.DataFrame(rows, columns=["marker", "file", "channel", "round", "dye", "exposure_ms", "role"])
+
+
+def _smooth_noise(shape: tuple[int, int], sigma_um: float, rng: np.random.Generator) -> Array:
+    noise = cv2.GaussianBlur(rng.standard_normal(shape, np.float32), (0, 0), sigma_um / PIXEL_SIZE_UM)
+    return np.asarray(noise / noise.std())
+
+
+class SimulatedCore:
+    """One core's cells as images. `xy` are their true positions in µm, in the frame of round 2."""
+
+    def __init__(self, cells: pd.DataFrame, diameter_um: float, rng: np.random.Generator) -> None:
+        self.cells, self.rng = cells, rng
+        self.xy = cells[["x", "y"]].to_numpy() + _MARGIN_UM
+        side = int((diameter_um + 2 * _MARGIN_UM) / PIXEL_SIZE_UM)
+        self.shape = (side, side + 8)
+        pixels = np.moveaxis(np.indices(self.shape)[::-1], 0, 2) * PIXEL_SIZE_UM
+        distance, nearest = KDTree(self.xy).query(pixels, k=2)
+        owner = nearest[..., 0]
+        self.labels = np.where(distance[..., 0] < _CELL_RADIUS_UM, owner + 1, 0)
+        self.rim = (
+            np.minimum((distance[..., 1] - distance[..., 0]) / 2, _CELL_RADIUS_UM - distance[..., 0]) < 0.9
+        )
+
+        turned = ((pixels - self.xy[owner]) @ [1, 1j]) * np.exp(2j * np.pi * rng.random(len(cells)))[owner]
+        size, stretch = rng.uniform(2.6, 3.4, len(cells))[owner], rng.uniform(1, 1.3, len(cells))[owner]
+        inside = np.hypot(turned.real / stretch, turned.imag * stretch) < size
+        self.nuclei = np.where(inside & (distance[..., 1] - distance[..., 0] > 0.5), owner + 1, 0)
+        chromatin = np.exp(0.15 * _smooth_noise(self.shape, 0.7, rng))
+        self.dapi = np.r_[0, rng.lognormal(8.5, 0.2, len(cells))][self.nuclei] * chromatin + 300 * (
+            self.labels > 0
+        )
+        tissue = diameter_um / 2 + 4 > np.hypot(*(pixels - _MARGIN_UM - diameter_um / 2).T).T
+        self.glow = 250 * np.exp(0.5 * _smooth_noise(self.shape, 6, rng)) * tissue
+        # A fifth of the cores lose a piece at their edge, from some round on.
+        self.torn_from = int(rng.integers(3, 5)) if rng.random() < 0.2 else None
+        direction = rng.normal(size=2)
+        along = (pixels - _MARGIN_UM - diameter_um / 2) @ (direction / np.hypot(*direction))
+        self.torn = along + 3 * _smooth_noise(self.shape, 8, rng) > 0.25 * diameter_um
+
+    def _light(self, marker: str, dye: str, role: str) -> Array:
+        if role == "nuclear":
+            return np.asarray(self.dapi)
+        light = _DYES[dye] * self.glow
+        if role == "background":
+            return np.asarray(light)
+        pattern = np.where(self.rim, 2.0, 0.4) if role == "membrane" else np.ones(self.shape)
+        pattern /= (np.bincount(self.labels.ravel(), pattern.ravel()) / np.bincount(self.labels.ravel()))[
+            self.labels
+        ]
+        return np.asarray(light + np.r_[0, self.cells[marker]][self.labels] * pattern)
+
+    def round_image(self, channels: pd.DataFrame) -> Array:
+        """Channels x rows x columns, for the panel's rows of one round."""
+        number, rng, (height, width) = int(channels["round"].iloc[0]), self.rng, self.shape
+        motion = cv2.getRotationMatrix2D((width / 2, height / 2), rng.normal(0, 0.6) * (number != 2), 1)
+        motion[:, 2] += rng.uniform(-10, 10, 2) * (number != 2)
+        present = ~self.torn if self.torn_from and number >= self.torn_from else True
+        planes = []
+        for channel in channels.itertuples():
+            light = self._light(channel.marker, channel.dye, channel.role) * present
+            light = cv2.GaussianBlur(light.astype(np.float32), (0, 0), 0.45 / PIXEL_SIZE_UM)
+            light = cv2.warpAffine(light, motion, (width, height)) * channel.exposure_ms / EXPOSURE_MS
+            light *= 0.93**number if channel.role == "nuclear" else 1  # DAPI fades
+            noise = np.sqrt(light + 9) * rng.standard_normal(self.shape, np.float32)
+            planes.append(np.clip(light + noise + DARK_LEVEL + 0.5, 0, 65535).astype(np.uint16))
+        return np.array(planes)
+
+
+def write_core(
+    core: str, cells: pd.DataFrame, diameter_um: float, panel: pd.DataFrame, seed: int, folder: Path
+) -> None:
+    simulated = SimulatedCore(cells, diameter_um, stream(seed, "images", core))
+    for file, channels in panel.groupby("file", sort=False):
+        metadata = {
+            "axes": "CYX",
+            "Channel": {"Name": list(channels["marker"])},
+            "PhysicalSizeX": PIXEL_SIZE_UM,
+            "PhysicalSizeY": PIXEL_SIZE_UM,
+        }
+        with whole(folder / file.replace("{core}", core)) as partial:
+            image = simulated.round_image(channels)
+            tifffile.imwrite(
+                partial, image, photometric="minisblack", ome=True, compression="zstd", metadata=metadata
+            )

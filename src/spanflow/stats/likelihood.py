@@ -1,0 +1,112 @@
+"""The two likelihoods that penalized fits share: Cox's, with Breslow's ties, and the logistic.
+
+The logistic intercept is profiled out, so that neither likelihood changes when a constant is added to the
+scores, and no fitter needs an intercept. The kernels take patients in order of time.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from spanflow.arrays import Array
+from spanflow.jit import kernel
+from spanflow.stats.outcome import Outcome
+
+
+class Sample(NamedTuple):
+    """Patients in order of time, as the kernels take them. `offset` is a fixed part of the score."""
+
+    time: Array
+    event: Array
+    weight: Array
+    offset: Array
+    binary: bool
+
+
+def in_time_order(outcome: Outcome, offset: Array | None = None) -> tuple[Array, Sample]:
+    """The order to put other arrays in, and the sample."""
+    order = np.argsort(outcome.time, kind="stable")
+    fixed = np.zeros(len(order)) if offset is None else np.asarray(offset, float)[order]
+    event = outcome.event[order].astype(float)
+    return order, Sample(outcome.time[order], event, np.ones(len(order)), fixed, bool(outcome.binary))
+
+
+@kernel
+def subsample(sample: Sample, rows: Array, weight: Array) -> Sample:
+    return Sample(sample.time[rows], sample.event[rows], weight, sample.offset[rows], sample.binary)
+
+
+@kernel
+def logistic_intercept(score: Array, event: Array, weight: Array) -> float:
+    share = min(max((weight * event).sum() / weight.sum(), 1e-9), 1 - 1e-9)
+    intercept = np.log(share / (1 - share)) - (weight * score).sum() / weight.sum()
+    # The root is bracketed, as Newton's steps alone can cycle where scores are extreme.
+    low, high = -score.max() - 25.0, -score.min() + 25.0
+    for _ in range(100):
+        slope, curvature = 0.0, 1e-12
+        for i in range(len(score)):
+            p = 1 / (1 + np.exp(-score[i] - intercept))
+            slope += weight[i] * (event[i] - p)
+            curvature += weight[i] * p * (1 - p)
+        step = slope / curvature
+        if abs(step) < 1e-7:
+            return float(intercept + step)
+        low, high = (intercept, high) if slope > 0 else (low, intercept)
+        intercept = intercept + step if low < intercept + step < high else (low + high) / 2
+    return float(intercept)
+
+
+@kernel
+def log_likelihood(score: Array, sample: Sample, residual: Array, curvature: Array) -> float:
+    """Also fills in each patient's first derivative, and a diagonal that bounds the second."""
+    time, event, weight, n = sample.time, sample.event, sample.weight, len(score)
+    total = 0.0
+    if sample.binary:
+        intercept = logistic_intercept(score, event, weight)
+        for i in range(n):
+            logit = score[i] + intercept
+            p = 1 / (1 + np.exp(-logit))
+            total += weight[i] * (event[i] * logit - np.logaddexp(0.0, logit))
+            residual[i], curvature[i] = weight[i] * (event[i] - p), weight[i] * p * (1 - p)
+        return total
+    top, at_risk, events = score.max(), 1e-300, 0.0
+    for i in range(n - 1, -1, -1):
+        curvature[i] = weight[i] * np.exp(score[i] - top)
+        at_risk += curvature[i]
+        events += weight[i] * event[i]
+        total += weight[i] * event[i] * (score[i] - top)
+        residual[i] = 0.0  # for now, the hazard's jump at the first patient of each time
+        if events > 0 and (i == 0 or time[i - 1] != time[i]):
+            total -= events * np.log(at_risk)
+            residual[i], events = events / at_risk, 0.0
+    hazard = 0.0
+    for i in range(n):
+        hazard += residual[i]
+        curvature[i] *= hazard
+        residual[i] = weight[i] * event[i] - curvature[i]
+    return total
+
+
+@kernel
+def information(x: Array, score: Array, sample: Sample, curvature: Array) -> Array:
+    """Minus the Hessian in the coefficients of `x`, given the curvature that `log_likelihood` filled in."""
+    n, p = x.shape
+    scaled = x * np.sqrt(curvature).reshape(n, 1)
+    if sample.binary:
+        means = ((curvature @ x) / np.sqrt(curvature.sum() + 1e-300)).reshape(1, p)
+    else:
+        means, sums = np.zeros((int(sample.event.sum()) + 1, p)), np.zeros(p)
+        top, at_risk, events, k = score.max(), 1e-300, 0.0, 0
+        for i in range(n - 1, -1, -1):
+            risk = sample.weight[i] * np.exp(score[i] - top)
+            at_risk += risk
+            events += sample.weight[i] * sample.event[i]
+            for j in range(p):
+                sums[j] += risk * x[i, j]
+            if events > 0 and (i == 0 or sample.time[i - 1] != sample.time[i]):
+                factor = np.sqrt(events) / at_risk
+                for j in range(p):
+                    means[k, j] = sums[j] * factor
+                k, events = k + 1, 0.0
+    matrix: Array = scaled.T @ scaled - means.T @ means
+    return matrix

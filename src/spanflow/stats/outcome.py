@@ -1,0 +1,63 @@
+"""What became of some patients."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from spanflow.arrays import Array
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`event` is true for the bad outcome.
+
+    A binary outcome has `time` and `horizon` 1 throughout, so that the survival metrics reduce to their binary
+    forms. `year` is the length of a year in the unit of `time`.
+    """
+
+    time: Array
+    event: Array
+    horizon: float = np.inf
+    binary: bool = False
+    year: float = 12.0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "time", np.asarray(self.time, float))
+        object.__setattr__(self, "event", np.asarray(self.event, bool))
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def take(self, rows: Array) -> Self:
+        return replace(self, time=self.time[rows], event=self.event[rows])
+
+    def cases(self, at: float | None = None) -> Array:
+        """Who had the event by that time, by default the horizon."""
+        return self.event & (self.time <= (self.horizon if at is None else at))
+
+    def controls(self, at: float | None = None) -> Array:
+        """Who is known to have been free of the event then."""
+        return ~self.cases(at) & (self.time >= (self.horizon if at is None else at))
+
+    def strata(self, smallest: int) -> Array:
+        """0 for no event, else the year of the event, with years merged until each has `smallest` events."""
+        years = np.ceil(self.time / self.year)
+        strata = np.zeros(len(self), int)
+        label, waiting = 1, 0
+        for year in np.unique(years[self.event]):
+            members = self.event & (years == year)
+            strata[members] = label
+            waiting += members.sum()
+            if waiting >= smallest:
+                label, waiting = label + 1, 0
+        strata[strata == label] = max(label - 1, 1)
+        return strata
+
+    def bootstrap_counts(self, draws: int, rng: np.random.Generator) -> Array:
+        """Draws x patients: how often each is drawn, with replacement, within strata."""
+        counts, strata = np.zeros((draws, len(self))), self.strata(smallest=5)
+        for stratum in np.unique(strata):
+            size = int((strata == stratum).sum())
+            counts[:, strata == stratum] = rng.multinomial(size, np.full(size, 1 / size), draws)
+        return counts

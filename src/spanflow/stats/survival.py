@@ -1,0 +1,85 @@
+"""Survival curves, censoring weights and the pairs that concordance compares."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from spanflow.arrays import Array
+from spanflow.stats.outcome import Outcome
+
+
+class Curve(NamedTuple):
+    """A step function that starts at 1, given at its jumps."""
+
+    time: Array
+    survival: Array
+    at_risk: Array
+    events: Array
+
+    def at(self, times: Array | float, just_before: bool = False) -> Array:
+        steps = np.searchsorted(self.time, times, side="left" if just_before else "right")
+        return np.asarray(np.r_[1.0, self.survival][steps])
+
+
+def _product_limit(time: Array, counted: Array, leaves_first: Array) -> Curve:
+    times, events = np.unique(time[counted], return_counts=True)
+    early = np.sort(time[leaves_first])
+    gone = np.searchsorted(early, times, side="right") - np.searchsorted(early, times)
+    at_risk = len(time) - np.searchsorted(np.sort(time), times) - gone
+    return Curve(times, np.cumprod(1 - events / at_risk), at_risk, events)
+
+
+def kaplan_meier(outcome: Outcome) -> Curve:
+    return _product_limit(outcome.time, outcome.event, np.zeros(len(outcome), bool))
+
+
+def censoring_curve(outcome: Outcome) -> Curve:
+    """The chance of still being followed. At a tied time, events come before censoring."""
+    return _product_limit(outcome.time, ~outcome.event, outcome.event)
+
+
+def status_weights(outcome: Outcome, at: float | None = None) -> tuple[Array, Array]:
+    """Weights as a case and as a control at that time: the inverse chance of being followed for long enough.
+
+    Patients who were censored earlier have no weight as either.
+    """
+    until = np.minimum(outcome.time, outcome.horizon if at is None else at)
+    weight = 1 / censoring_curve(outcome).at(until, just_before=True)
+    return weight * outcome.cases(at), weight * outcome.controls(at)
+
+
+def comparable_pairs(outcome: Outcome) -> Array:
+    """Events x patients: true where the second is known to have outlasted the first."""
+    first = outcome.time[outcome.event, None]
+    return np.asarray((outcome.time > first) | ((outcome.time == first) & ~outcome.event))
+
+
+def concordant_pairs(outcome: Outcome, risk: Array) -> Array:
+    """Events x patients: 1 where the first has the higher risk, and a half for a tie."""
+    return np.asarray(0.5 + 0.5 * np.sign(risk[outcome.event, None] - risk))
+
+
+def harrell_c(outcome: Outcome, risk: Array) -> float:
+    """NaN without a comparable pair."""
+    pairs = comparable_pairs(outcome)
+    return float(concordant_pairs(outcome, risk)[pairs].mean()) if pairs.any() else np.nan
+
+
+def roc_curve(risk: Array, case_weight: Array, control_weight: Array) -> tuple[Array, Array, Array]:
+    """The distinct risks in falling order, with the false and true positive rates of calling each high."""
+    levels, index = np.unique(-risk, return_inverse=True)
+    false, true = (np.cumsum(np.bincount(index, w)) / w.sum() for w in (control_weight, case_weight))
+    return -levels, false, true
+
+
+def youden_cutoff(outcome: Outcome, risk: Array) -> float:
+    """The risk above which sensitivity plus specificity at the horizon is largest.
+
+    Without both cases and controls it is the median. For a constant risk, nobody is above it.
+    """
+    cases, controls = status_weights(outcome)
+    if not (cases.any() and controls.any() and np.ptp(risk) > 0):
+        return float(np.median(risk))
+    levels, false, true = roc_curve(risk, cases, controls)
+    best = np.argmax((true - false)[:-1])
+    return float(levels[best] + levels[best + 1]) / 2

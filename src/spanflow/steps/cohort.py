@@ -1,0 +1,76 @@
+"""Joining features to outcomes, and drawing the folds."""
+
+import numpy as np
+import pandas as pd
+from scipy.sparse.csgraph import connected_components
+
+from spanflow.arrays import Array
+from spanflow.errors import InputError
+from spanflow.features.stored import load_record, load_table
+from spanflow.formats.exclusions import write_exclusions
+from spanflow.layout import Layout
+from spanflow.learners.registry import models_for
+from spanflow.stats.outcome import Outcome
+from spanflow.study.clinical import UNITS_A_YEAR, Clinical
+from spanflow.study.cohort import check_enough, select_patients
+from spanflow.study.folder import Study
+from spanflow.validation.cohort import Cohort
+from spanflow.validation.folds import draw_folds
+
+
+def outcome_of(clinical: Clinical, patients: pd.Index) -> Outcome:
+    assert clinical.outcome is not None
+    known, year = clinical.outcome.loc[patients], UNITS_A_YEAR[clinical.unit]
+    return Outcome(known["time"], known["event"], clinical.horizon, clinical.binary, year)
+
+
+def measured_patients(families: list[str], layout: Layout) -> set[str]:
+    """Those with at least one feature."""
+    tables = (load_table(family, layout) for family in families)
+    return {patient for table in tables for patient in table.index[table.notna().any(axis=1)]}
+
+
+def _slide_membership(study: Study, patients: pd.Index) -> pd.DataFrame:
+    """Patients x slides."""
+    cores = study.cores if study.source else pd.DataFrame({"patient": patients, "slide": ""})
+    return pd.crosstab(cores["patient"], cores["slide"]).reindex(patients, fill_value=0) > 0
+
+
+def slide_labels(study: Study, patients: pd.Index) -> Array:
+    return np.array([" + ".join(row.index[row]) for _, row in _slide_membership(study, patients).iterrows()])
+
+
+def _slide_groups(study: Study, patients: pd.Index) -> Array:
+    """Slides that share a patient cannot be parted, and count as one."""
+    member = _slide_membership(study, patients).to_numpy(int)
+    groups: Array = connected_components(member.T @ member)[1][member.argmax(axis=1)]
+    if (count := len(np.unique(groups))) < study.settings.validation.folds:
+        cause = f"{study.settings.validation.folds} folds of whole slides cannot be made from {count} separate slide(s)."
+        raise InputError("config.yaml", cause, "Lower `validation.folds`, or make folds by patient.")
+    return groups
+
+
+def build_cohort(study: Study, families: list[str], layout: Layout) -> None:
+    settings, clinical = study.settings, study.clinical
+    assert clinical
+    reasons = {family: load_record(family, layout).skipped for family in families}
+    available = [family for family in families if not reasons[family]]
+    measured = measured_patients(available, layout) if available else clinical.table.index
+    patients, excluded = select_patients(clinical, settings, measured)
+    check_enough(clinical, patients, study.file("clinical"))
+    models = models_for(available, settings, clinical.binary)
+    if available and settings.headline not in models:
+        skipped = "".join(f" {family} is skipped: {reason}." for family, reason in reasons.items() if reason)
+        cause = f"the inputs do not allow the model '{settings.headline}'.{skipped}"
+        raise InputError("config.yaml", cause, "Supply its inputs, or name another.", "setting `headline`")
+    outcome, validation = outcome_of(clinical, patients), settings.validation
+    if validation.folds > len(patients) // 2:
+        cause = f"{len(patients)} patients cannot fill {validation.folds} folds with a pair each."
+        raise InputError("config.yaml", cause, "Lower it.", "setting `validation.folds`")
+    groups = _slide_groups(study, patients) if validation.by == "slide" else None
+    folds = draw_folds(outcome, validation.folds, validation.repeats, settings.seed, groups)
+    slides = slide_labels(study, patients)
+    Cohort(clinical.table.loc[patients], outcome, clinical.unit, slides, folds, available, models).save(
+        layout
+    )
+    write_exclusions(excluded, layout.exclusions("cohort"))

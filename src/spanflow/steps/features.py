@@ -1,0 +1,39 @@
+"""Making one feature family's table."""
+
+import logging
+import shutil
+from pathlib import Path
+from typing import Any
+
+from spanflow.errors import Skipped
+from spanflow.features.base import FamilyJob, Features
+from spanflow.features.registry import FAMILIES
+from spanflow.features.stored import save_family
+from spanflow.formats.cell_store import CellStore
+from spanflow.layout import Layout
+from spanflow.settings import Settings
+from spanflow.study.own_features import read_own_features
+
+log = logging.getLogger(__name__)
+
+
+def extract_family(name: str, settings: Settings, layout: Layout, frozen: dict[str, Any] | None) -> None:
+    family, store, folder = (
+        FAMILIES[name].load(),
+        CellStore(layout.prepared_cells),
+        layout.family_folder(name),
+    )
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    try:
+        reason = family.obstacle(store.description, settings)
+        result = reason or family.extract(FamilyJob(store, settings, folder, frozen))
+    except Skipped as skipped:
+        result = str(skipped)
+    if isinstance(result, str):
+        log.info("%s is skipped: %s", name, result)
+    save_family(name, result, layout)
+
+
+def import_family(name: str, path: Path, layout: Layout) -> None:
+    save_family(name, Features(read_own_features(path)), layout)

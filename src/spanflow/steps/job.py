@@ -1,0 +1,61 @@
+"""What every script of the workflow starts with: its log, its threads and the study's settings."""
+
+import logging
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from spanflow.errors import InputError
+from spanflow.layout import Layout
+from spanflow.settings import Settings
+
+if TYPE_CHECKING:
+    from spanflow.study.folder import Study
+    from spanflow.validation.frozen import FrozenModel
+
+
+@dataclass(frozen=True)
+class Job:
+    settings: Settings
+    layout: Layout
+
+    @cached_property
+    def study(self) -> "Study":
+        from spanflow.study.folder import Study
+
+        return Study(Path(), self.settings)
+
+    @cached_property
+    def frozen(self) -> "FrozenModel | None":
+        """The model that is being applied, if one is."""
+        if not self.settings.frozen_model:
+            return None
+        from spanflow.validation.frozen import FrozenModel
+
+        return FrozenModel.load(Path(self.settings.frozen_model))
+
+
+@contextmanager
+def job_of(snakemake: Any) -> Iterator[Job]:
+    """Bad input ends the job with its message. A bug keeps its traceback, in the log too."""
+    os.environ["OPENCV_FOR_THREADS_NUM"] = str(snakemake.threads)
+    logging.basicConfig(
+        filename=snakemake.log[0], filemode="w", encoding="utf-8", format="%(asctime)s %(message)s"
+    )
+    logging.captureWarnings(True)
+    log = logging.getLogger("spanflow")
+    log.setLevel(logging.INFO)
+    settings = Settings.model_validate(snakemake.config)
+    try:
+        yield Job(settings, Layout(predicting=bool(settings.frozen_model)))
+    except InputError as error:
+        log.error("%s", error)
+        sys.exit(f"\nspanflow: {error}\n")
+    except Exception:
+        log.exception("The job failed.")
+        raise

@@ -1,0 +1,37 @@
+"""Writing each domain's network."""
+
+import networkx as nx
+import pandas as pd
+
+from spanflow.cells.domains import DOMAINS
+from spanflow.features.span import feature_markers
+from spanflow.features.stored import load_record, load_table
+from spanflow.formats.output import read_csv, whole, write_csv
+from spanflow.layout import Layout
+from spanflow.networks.domain import COLUMNS, domain_network
+from spanflow.randomness import stream
+from spanflow.settings import Settings
+from spanflow.validation.cohort import Cohort
+
+
+def write_networks(settings: Settings, layout: Layout) -> None:
+    cohort, markers = Cohort.load(layout), load_record("span", layout).state.get("markers", [])
+    table = load_table("span", layout).reindex(cohort.patients)
+    terms = read_csv(layout.model_table("features"), text=("feature",))
+    chosen = set(terms["feature"][terms["model"] == "span"])
+    for domain in DOMAINS:
+        network, features = pd.DataFrame(columns=COLUMNS), feature_markers(domain, markers)
+        if len(markers) > 1:
+            taus = table[[name for name, about in features.items() if len(about) == 2]].to_numpy()
+            selected = {marker for name in chosen & set(features) for marker in features[name]}
+            rng = stream(settings.seed, "network", domain)
+            network = domain_network(
+                taus, markers, selected, cohort.outcome, cohort.slides, settings.networks, rng
+            )
+        write_csv(network, layout.network(domain))
+        graph = nx.Graph()
+        graph.add_nodes_from(markers)
+        for edge in network[network["edge"] | network["significant"]].to_dict("records"):
+            graph.add_edge(edge.pop("marker_a"), edge.pop("marker_b"), **edge)
+        with whole(layout.network(domain, "graphml")) as partial:
+            nx.write_graphml(graph, partial)

@@ -1,0 +1,103 @@
+"""Preparing the collected cells for features."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from spanflow.cells.domains import DOMAINS, boundary_cells
+from spanflow.cells.epithelium import EpitheliumRule, choose_rule, cohort_threshold
+from spanflow.cells.normalization import Normalizer, carry_over, fit_normalizer
+from spanflow.errors import InputError, some
+from spanflow.formats.cell_store import CellStore, Core, store_schema, write_store
+from spanflow.formats.output import write_csv, write_json
+from spanflow.layout import Layout
+from spanflow.settings import Settings
+
+log = logging.getLogger(__name__)
+
+
+def prepare_cells(settings: Settings, layout: Layout, frozen: dict[str, Any] | None) -> None:
+    """Normalize and assign domains, as learned from this cohort or as `frozen` with a model."""
+    store = CellStore(layout.collected_cells)
+    normalizer, rule = _restore(store, settings, frozen) if frozen else _learn(store, settings)
+    log.info(normalizer.note)
+    summaries, levels = [], []
+
+    def prepared() -> Iterator[Core]:
+        for core in store.cores():
+            cells = _normalized(core, normalizer)
+            counts = {}
+            if rule:
+                epithelial, stromal = rule.classify(cells)
+                xy = cells[["x", "y"]].to_numpy()
+                boundary = boundary_cells(xy, epithelial, stromal, settings.epithelium.boundary_um)
+                cells = cells.assign(**dict(zip(DOMAINS, (epithelial, stromal, boundary), strict=True)))
+                counts = cells[list(DOMAINS)].sum().to_dict()
+            identity = {"core": core.name, "patient": core.patient, "slide": core.slide}
+            missing = cells[normalizer.markers].isna()
+            summaries.append(
+                identity | {"cells": len(cells), "incomplete": missing.any(axis=1).sum()} | counts
+            )
+            levels.append(_marker_levels(core, cells, normalizer).assign(**identity))
+            yield replace(core, cells=cells)
+
+    unused = set(store.markers) - set(normalizer.markers)
+    schema = store_schema([c for c in store.columns if c not in unused], flags=DOMAINS if rule else ())
+    write_store(
+        prepared(), replace(store.description, markers=normalizer.markers), schema, layout.prepared_cells
+    )
+    write_csv(pd.DataFrame(summaries), layout.qc("cores"))
+    by_core = pd.concat(levels)
+    write_csv(by_core[["core", "patient", "slide", *by_core.columns[:-3]]], layout.qc("markers"))
+    learned = {"normalizer": asdict(normalizer), "epithelium": rule and asdict(rule)}
+    write_json(learned | {"cells": asdict(store.description)}, layout.preparation)
+
+
+def _normalized(core: Core, normalizer: Normalizer) -> pd.DataFrame:
+    values = pd.DataFrame(normalizer.apply(core).astype(np.float32), columns=normalizer.markers)
+    return pd.concat([core.cells.drop(columns=normalizer.markers), values], axis=1)
+
+
+def _marker_levels(core: Core, cells: pd.DataFrame, normalizer: Normalizer) -> pd.DataFrame:
+    markers = normalizer.markers
+    before = pd.DataFrame(normalizer.apply(core, by_slide=False), columns=markers)
+    levels = {
+        "missing": before.isna().mean(),
+        "zero": (before == 0).mean(),
+        "mean_before": before.mean(),
+        "mean_after": cells[markers].astype(float).mean(),
+    }
+    return pd.DataFrame(levels).rename_axis("marker").reset_index()
+
+
+def _learn(store: CellStore, settings: Settings) -> tuple[Normalizer, EpitheliumRule | None]:
+    normalizer = fit_normalizer(store, settings.normalization)
+    rule = choose_rule(store.description, settings.epithelium)
+    if rule and rule.by == "markers" and rule.threshold is None:
+        rule.threshold = cohort_threshold(rule.stain(_normalized(core, normalizer)) for core in store.cores())
+    return normalizer, rule
+
+
+def _restore(
+    store: CellStore, settings: Settings, frozen: dict[str, Any]
+) -> tuple[Normalizer, EpitheliumRule | None]:
+    normalizer = Normalizer(**frozen["normalizer"])
+    rule = EpitheliumRule(**frozen["epithelium"]) if frozen["epithelium"] else None
+    measured = set(chain.from_iterable(c.cells.dropna(axis=1, how="all") for c in store.cores(store.markers)))
+    if lacking := [marker for marker in normalizer.markers if marker not in measured]:
+        cause = f"the model needs the marker(s) {some(lacking)}, which these cells lack."
+        raise InputError("the cells", cause, "Name markers as the training cohort did; none can be left out.")
+    if store.description.transformed != frozen["cells"]["transformed"]:
+        cause = "these intensities and the training cohort's are in different units: one set is transformed."
+        raise InputError("the cells", cause, "Give intensities as the training cohort gave them.")
+    if rule and rule.by != "markers":
+        known = store.description.cell_types if rule.by == "cell_type" else store.description.compartments
+        if not set(rule.names) & set(known):
+            cause = f"the model finds epithelium by the {rule.by} {some(rule.names)}, which no cell has."
+            raise InputError("the cells", cause, "Label cells as the training cohort did.")
+    return carry_over(normalizer, store, settings.normalization), rule

@@ -1,0 +1,33 @@
+"""Writing the report."""
+
+from spanflow.layout import Layout
+from spanflow.report.page import write_page
+from spanflow.report.results import Results
+from spanflow.report.sections import (
+    adjusted,
+    architecture,
+    exclusions,
+    heterogeneity,
+    histology,
+    imaging,
+    networks,
+    performance,
+    phenes,
+    quality,
+    selected,
+    summary,
+    treatment,
+)
+from spanflow.study.folder import Study
+
+# Each has `build(results) -> Section | None`.
+SECTIONS = (
+    *(summary, performance, selected, adjusted, treatment, networks),
+    *(heterogeneity, architecture, phenes, histology, imaging, quality, exclusions),
+)
+
+
+def write_report(study: Study, families: list[str], layout: Layout) -> None:
+    results = Results(study, layout, families)
+    sections = [section for module in SECTIONS if (section := module.build(results))]
+    write_page(study.folder.resolve().name, sections, layout.report)

@@ -1,0 +1,63 @@
+"""Running a fold, and gathering the folds into the validation's tables."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+from spanflow.formats.output import read_json, write_csv, write_json
+from spanflow.layout import Layout
+from spanflow.settings import Settings
+from spanflow.validation import curves
+from spanflow.validation.cohort import Cohort
+from spanflow.validation.metrics import Evaluation
+from spanflow.validation.nested import predictions_of, run_fold
+
+Curve = Callable[[Evaluation, pd.DataFrame], pd.DataFrame]
+
+
+def validate_fold(repeat: int, fold: int, settings: Settings, layout: Layout) -> None:
+    cohort = Cohort.load(layout)
+    inputs, held_out = cohort.inputs(settings.covariates, layout), cohort.folds[repeat - 1] == fold
+    fits = run_fold(cohort.models, inputs, cohort.outcome, held_out, settings, repeat, fold)
+    write_json(fits, layout.fold(repeat, fold))
+
+
+def write_evaluation(
+    evaluation: Evaluation, predictions: pd.DataFrame, subgroups: pd.DataFrame, layout: Layout
+) -> None:
+    """Those about time are left empty for a binary outcome."""
+    write_csv(evaluation.performance(predictions), layout.validation("performance"))
+    always: dict[str, Curve] = {
+        "roc": curves.mean_roc,
+        "calibration": curves.calibration,
+        "subgroups": partial(curves.by_subgroup, columns=subgroups),
+    }
+    timed: dict[str, Curve] = {
+        "auc_over_time": curves.auc_over_time,
+        "survival": curves.survival_by_group,
+        "proportional_hazards": curves.hazards_check,
+    }
+    for name, curve in (always | timed).items():
+        table = pd.DataFrame(columns=["model"])
+        if len(predictions) and (name in always or not evaluation.outcome.binary):
+            parts = {
+                model: curve(evaluation, rows) for model, rows in predictions.groupby("model", sort=False)
+            }
+            table = pd.concat(parts, names=["model"]).reset_index("model")
+        write_csv(table, layout.validation(name))
+
+
+def evaluate(fold_files: Iterable[Path], settings: Settings, layout: Layout) -> None:
+    cohort = Cohort.load(layout)
+    fits = [fit for file in fold_files for fit in read_json(file)]
+    fits.sort(key=lambda fit: (cohort.models.index(fit["model"]), fit["repeat"], fit["fold"]))
+    predictions = predictions_of(fits)
+    write_csv(predictions, layout.validation("predictions"))
+    write_csv(pd.DataFrame(fits, columns=["model", "repeat", "fold", "status"]), layout.validation("fits"))
+    selected = [(fit["model"], *term) for fit in fits for term in dict.fromkeys(map(tuple, fit["selected"]))]
+    counts = pd.DataFrame(selected, columns=["model", "family", "feature"]).value_counts(sort=False)
+    write_csv(counts.reset_index(name="folds"), layout.validation("selected_in_folds"))
+    evaluation = Evaluation(cohort.patients, cohort.outcome, cohort.slides, settings.seed)
+    write_evaluation(evaluation, predictions, cohort.clinical[settings.validation.subgroups], layout)

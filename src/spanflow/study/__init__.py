@@ -1,0 +1,1 @@
+"""A study folder: its settings and sheets, read and checked."""

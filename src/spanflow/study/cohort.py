@@ -1,0 +1,73 @@
+"""Which patients are modelled, and whether they are enough."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+import pandas as pd
+
+from spanflow.errors import InputError, some
+from spanflow.formats.exclusions import Exclusion
+from spanflow.settings import Settings, Value
+from spanflow.study.clinical import Clinical
+
+MIN_EVENTS = 10
+
+
+def _has_value(column: pd.Series, wanted: list[Value] | Value) -> pd.Series:
+    values = wanted if isinstance(wanted, list) else [wanted]
+    if column.dtype.kind == "f":
+        return column.isin(pd.to_numeric(pd.Series(values, dtype=object), errors="coerce").dropna() * 1.0)
+    # YAML reads an unquoted yes or no as true or false.
+    flags = {True: ["yes", "true"], False: ["no", "false"]}
+    words = [w for v in values for w in (flags[v] if isinstance(v, bool) else [str(v).casefold()])]
+    return column.str.casefold().isin(words)
+
+
+def select_patients(
+    clinical: Clinical, settings: Settings, measured: Collection[str]
+) -> tuple[pd.Index, list[Exclusion]]:
+    """The patients who are included and `measured` and whose outcome is known, and why the others are not."""
+    table = clinical.table
+    rules = {
+        f"`include` does not list this {column}": _has_value(table[column], wanted)
+        for column, wanted in settings.include.items()
+    }
+    if clinical.outcome is not None:
+        rules["the outcome is missing"] = clinical.outcome.notna().all(axis=1)
+    rules["no usable tissue or features"] = pd.Series(table.index.isin(list(measured)), table.index)
+    reasons = dict.fromkeys(sorted(set(measured) - set(table.index)), "not in the clinical table")
+    for reason, passed in rules.items():
+        for patient in table.index[~passed]:
+            reasons.setdefault(patient, reason)
+    excluded = [Exclusion("patient", patient, 1, reason) for patient, reason in sorted(reasons.items())]
+    return table.index[~table.index.isin(list(reasons))], excluded
+
+
+def check_include(clinical: Clinical, settings: Settings, path: Path) -> None:
+    for column, wanted in settings.include.items():
+        if not _has_value(clinical.table[column], wanted).any():
+            known = some(clinical.table[column].dropna().unique())
+            raise InputError(path, f"nobody has {column} {wanted}.", f"In `include`, choose from {known}.")
+
+
+def check_enough(clinical: Clinical, patients: pd.Index, path: Path) -> None:
+    """Refuse a cohort whose validation could not mean anything."""
+    assert clinical.outcome is not None
+    outcome = clinical.outcome.loc[patients]
+    events = int(outcome["event"].sum())
+    remedy = "Add patients, or set `outcome: null` in config.yaml to get features and QC alone."
+    if clinical.binary:
+        if min(events, len(outcome) - events) < MIN_EVENTS:
+            cause = f"{len(outcome) - events} patients responded and {events} did not"
+            raise InputError(path, f"{cause}; a model needs at least {MIN_EVENTS} of each.", remedy)
+        return
+    if events < MIN_EVENTS:
+        cause = f"too few events: the {len(outcome)} usable patients have {events}"
+        raise InputError(path, f"{cause}, and a model needs at least {MIN_EVENTS}.", remedy)
+    horizon = f"the horizon of {clinical.horizon:g} {clinical.unit}"
+    remedy = "Set `outcome: {unit: ..., horizon: ...}` in config.yaml to a time within the follow-up."
+    last, first = outcome["time"].max(), outcome["time"][outcome["event"] == 1].min()
+    if clinical.horizon > last:
+        raise InputError(path, f"{horizon} is not within the follow-up, which ends at {last:g}.", remedy)
+    if clinical.horizon < first:
+        raise InputError(path, f"{horizon} comes before the first event, at {first:g}.", remedy)

@@ -1,0 +1,1 @@
+"""Nested validation, its metrics, and the frozen model."""

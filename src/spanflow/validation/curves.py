@@ -1,0 +1,96 @@
+"""The tables behind the validation's figures. Each function takes one model's predictions."""
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from spanflow.errors import FitFailed
+from spanflow.learners.encoding import as_categories
+from spanflow.stats.cox import fit_cox, proportional_hazards_test
+from spanflow.stats.survival import kaplan_meier, roc_curve
+from spanflow.validation.intervals import Estimate, share_interval
+from spanflow.validation.metrics import Evaluation
+from spanflow.validation.nested import patient_scores
+
+_MOST_LEVELS = 8
+
+
+def mean_roc(evaluation: Evaluation, predictions: pd.DataFrame) -> pd.DataFrame:
+    """The folds' ROC curves at the horizon, averaged vertically."""
+    grid, curves = np.linspace(0, 1, 101), []
+    for fold in evaluation.folds(predictions):
+        cases, controls = evaluation.cases[fold.rows], evaluation.controls[fold.rows]
+        if cases.any() and controls.any():
+            _, false, true = roc_curve(fold.risk, cases, controls)
+            curves.append(np.interp(grid, np.r_[0, false], np.r_[0, true]))
+    mean = np.mean(curves, axis=0) if curves else grid * np.nan
+    return pd.DataFrame({"false_positive_rate": np.r_[0, grid], "true_positive_rate": np.r_[0, mean]})
+
+
+def auc_over_time(evaluation: Evaluation, predictions: pd.DataFrame) -> pd.DataFrame:
+    folds, rows = evaluation.folds(predictions), []
+    for time in evaluation.outcome.horizon * np.arange(1, 6) / 5:
+        draws = evaluation.concordance(folds, evaluation.auc(time))
+        rows.append((time, *evaluation.interval(draws, evaluation.outcome.cases(time))))
+    return pd.DataFrame(rows, columns=["time", *Estimate._fields])
+
+
+def survival_by_group(evaluation: Evaluation, predictions: pd.DataFrame) -> pd.DataFrame:
+    """Kaplan-Meier curves, with a row at time 0 and at every event or censoring."""
+    groups, tables = patient_scores(predictions)["group"].reindex(evaluation.patients), []
+    for group in groups.cat.remove_unused_categories().cat.categories:
+        members = evaluation.outcome.take((groups == group).to_numpy())
+        time = np.unique(members.time)
+        curve = {
+            "time": np.r_[0, time],
+            "survival": np.r_[1, kaplan_meier(members).at(time)],
+            "at_risk": (members.time >= np.r_[0, time][:, None]).sum(axis=1),
+        }
+        tables.append(pd.DataFrame({"group": group} | curve))
+    return pd.concat(tables)
+
+
+def calibration(evaluation: Evaluation, predictions: pd.DataFrame) -> pd.DataFrame:
+    """Predicted against observed risk by the horizon, in up to five groups of rising probability."""
+    repeats = predictions["repeat"].nunique()
+    count = int(np.clip(evaluation.outcome.cases().sum() // 8, 2, 5))
+    # A patient's repeats are not averaged first: the frozen model is a single fit, too.
+    bins = pd.qcut(predictions["probability"].rank(method="first"), count, labels=False)
+    rows = []
+    for _, members in predictions.groupby(bins):
+        outcome = evaluation.outcome.take(evaluation.patients.get_indexer(members["patient"]))
+        observed = 1 - kaplan_meier(outcome).at(outcome.horizon)
+        known = (outcome.cases() | outcome.controls()).sum() / repeats
+        estimate = share_interval(np.full(2, observed), evaluation.inflation, known)
+        rows.append((len(members) / repeats, members["probability"].mean(), *estimate))
+    return pd.DataFrame(rows, columns=["patients", "predicted", "observed", "low", "high"])
+
+
+def hazards_check(evaluation: Evaluation, predictions: pd.DataFrame) -> pd.DataFrame:
+    """Whether the score's hazard ratio changes with time. The statistic is deflated as the intervals are widened."""
+    score = patient_scores(predictions)["score"].reindex(evaluation.patients).to_numpy()
+    try:
+        chi2 = proportional_hazards_test(fit_cox(score, evaluation.outcome))[0][0] / evaluation.inflation**2
+    except FitFailed:
+        chi2 = np.nan
+    return pd.DataFrame({"chi2": [chi2], "p": [special.chdtrc(1, chi2)]})
+
+
+def by_subgroup(evaluation: Evaluation, predictions: pd.DataFrame, columns: pd.DataFrame) -> pd.DataFrame:
+    """C and AUC among the patients of each level of each column. A measurement is cut at its median."""
+    folds, rows = evaluation.folds(predictions), []
+    for name, column in columns.items():
+        levels = as_categories(column)
+        if column.dtype != object and column.nunique() > _MOST_LEVELS:
+            middle = column.median()
+            levels = (column > middle).map({False: f"up to {middle:g}", True: f"over {middle:g}"})[
+                column.notna()
+            ]
+        for level in sorted(levels.dropna().unique()):
+            members = (levels.reindex(column.index) == level).to_numpy()
+            counts = (members.sum(), evaluation.outcome.event[members].sum())
+            for metric, pairs in (("c_index", evaluation.harrell), ("auc", evaluation.auc())):
+                within = evaluation.within(np.where(members, 1, np.nan), pairs)
+                draws = evaluation.concordance(folds, within, pooled=True)
+                rows.append((name, level, *counts, metric, *evaluation.interval(draws, members)))
+    return pd.DataFrame(rows, columns=["column", "level", "patients", "events", "metric", *Estimate._fields])

@@ -1,0 +1,65 @@
+"""Running a study in tests: through the command, or step by step in this process, which is much quicker."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import yaml
+
+from spanflow.features.registry import FAMILIES, families_of
+from spanflow.layout import Layout
+from spanflow.steps.check import check_study
+from spanflow.steps.cohort import build_cohort
+from spanflow.steps.collect import collect_cells
+from spanflow.steps.features import extract_family, import_family
+from spanflow.steps.freeze import freeze_models
+from spanflow.steps.prepare import prepare_cells
+from spanflow.steps.validation import evaluate, validate_fold
+from spanflow.study.config import overlay, read_config
+from spanflow.study.folder import Study
+
+QUICK = {"bootstraps": 30, "validation": {"folds": 3, "repeats": 1}, "networks": {"permutations": 100}}
+
+
+def spanflow(*arguments, succeeds=True):
+    """Run the command, and return all that it printed."""
+    command = [sys.executable, "-c", "from spanflow.cli import main; main()", *map(str, arguments)]
+    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
+    assert (done.returncode == 0) == succeeds, done.stdout
+    assert "Traceback" not in done.stdout, done.stdout
+    return done.stdout
+
+
+def configure(folder, **settings):
+    path = Path(folder) / "config.yaml"
+    path.write_text(yaml.safe_dump(overlay(read_config(path) if path.exists() else {}, settings)))
+
+
+def to_features(folder):
+    """From a cell table or the user's features to every family's table. Returns (study, layout, families)."""
+    study, layout = Study.open(folder), Layout(folder / "results")
+    check_study(study)
+    if study.source:
+        collect_cells(study, layout)
+        prepare_cells(study.settings, layout, None)
+    families = [name for name in families_of(study.analyses) if FAMILIES[name].from_cells]
+    for name in families:
+        extract_family(name, study.settings, layout, None)
+    for name, path in study.own_features.items():
+        import_family(name, path, layout)
+    return study, layout, [*families, *study.own_features]
+
+
+def to_models(folder):
+    """On to the validation's tables and the frozen models."""
+    study, layout, families = to_features(folder)
+    build_cohort(study, families, layout)
+    validation = study.settings.validation
+    folds = [
+        (repeat + 1, fold + 1) for repeat in range(validation.repeats) for fold in range(validation.folds)
+    ]
+    for repeat, fold in folds:
+        validate_fold(repeat, fold, study.settings, layout)
+    evaluate([layout.fold(*fold) for fold in folds], study.settings, layout)
+    freeze_models(study.settings, layout)
+    return study, layout, families

@@ -1,0 +1,630 @@
+# Written from src/spanflow/settings/ by: python -m spanflow.settings.reference
+$defs:
+  Adjusted:
+    additionalProperties: false
+    properties: {}
+    title: Adjusted
+    type: object
+  Architecture:
+    additionalProperties: false
+    properties: {}
+    title: Architecture
+    type: object
+  CellTable:
+    additionalProperties: false
+    properties: {}
+    title: CellTable
+    type: object
+  Epithelium:
+    additionalProperties: false
+    properties:
+      cell_types:
+        default: []
+        description: Cells of these types.
+        items:
+          type: string
+        title: Cell Types
+        type: array
+      compartments:
+        default: []
+        description: Cells in these compartments.
+        items:
+          type: string
+        title: Compartments
+        type: array
+      markers:
+        default: []
+        description: Cells that are bright in these markers.
+        items:
+          type: string
+        title: Markers
+        type: array
+      threshold:
+        anyOf:
+        - type: number
+        - type: 'null'
+        default: null
+        description: 'For markers: the least mean log2 intensity. With null, found over the cohort.'
+        title: Threshold
+      boundary_um:
+        default: 50
+        description: Diameter of the circles that make the epithelial-stromal domain.
+        maximum: 1000
+        minimum: 5
+        title: Boundary Um
+        type: number
+    title: Epithelium
+    type: object
+  Export:
+    additionalProperties: false
+    properties: {}
+    title: Export
+    type: object
+  Files:
+    additionalProperties: false
+    properties:
+      clinical:
+        default: clinical.csv
+        description: A row a patient.
+        title: Clinical
+        type: string
+      cores:
+        default: cores.csv
+        description: A row a core.
+        title: Cores
+        type: string
+      panel:
+        default: panel.csv
+        description: A row a channel.
+        title: Panel
+        type: string
+      cells:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: 'With null: cells.parquet, cells.csv or cells/.'
+        title: Cells
+      features:
+        default: features
+        description: A folder of your own feature tables.
+        title: Features
+        type: string
+      sections:
+        default: sections.csv
+        description: A row a serial IHC slide.
+        title: Sections
+        type: string
+      slides:
+        default: slides.csv
+        description: A row an H&E slide.
+        title: Slides
+        type: string
+    title: Files
+    type: object
+  Filters:
+    additionalProperties: false
+    properties:
+      min_area_um2:
+        default: 1.06
+        description: 'Cells must be larger than this: SpAn''s 10 pixels at 0.325 µm.'
+        minimum: 0
+        title: Min Area Um2
+        type: number
+      min_cells:
+        default: 20
+        description: A core with fewer cells is excluded.
+        minimum: 1
+        title: Min Cells
+        type: integer
+      failed_round:
+        default: missing
+        description: A cell that fails a round has that round's markers `missing`, or we `drop` the cell.
+        enum:
+        - missing
+        - drop
+        title: Failed Round
+        type: string
+    title: Filters
+    type: object
+  Heterogeneity:
+    additionalProperties: false
+    properties: {}
+    title: Heterogeneity
+    type: object
+  Histology:
+    additionalProperties: false
+    properties: {}
+    title: Histology
+    type: object
+  Imaging:
+    additionalProperties: false
+    properties:
+      cores_per_job:
+        default: 1
+        description: Raise it for small images, to start fewer jobs.
+        minimum: 1
+        title: Cores Per Job
+        type: integer
+      reference_round:
+        anyOf:
+        - type: integer
+        - type: 'null'
+        default: null
+        description: The round that the others are registered to. With null, the first stained one.
+        title: Reference Round
+      dark_level:
+        default: 0
+        description: What the camera reads without light.
+        minimum: 0
+        title: Dark Level
+        type: number
+      exposure_ms:
+        default: 100
+        description: The common exposure that intensities are scaled to.
+        exclusiveMinimum: 0
+        title: Exposure Ms
+        type: number
+      cell_expansion_um:
+        default: 3
+        description: How far a cell reaches past its nucleus.
+        maximum: 20
+        minimum: 0
+        title: Cell Expansion Um
+        type: number
+      min_quality:
+        default: 0.9
+        description: A cell fails a round below this quality index.
+        maximum: 1
+        minimum: -1
+        title: Min Quality
+        type: number
+    title: Imaging
+    type: object
+  Networks:
+    additionalProperties: false
+    properties:
+      percentile:
+        default: 99
+        description: SpAn's edges lie above this percentile.
+        exclusiveMaximum: 100
+        minimum: 0
+        title: Percentile
+        type: number
+      shrinkage:
+        default: 0.1
+        description: Least weight of the identity in a shrunk correlation matrix.
+        exclusiveMaximum: 1
+        exclusiveMinimum: 0
+        title: Shrinkage
+        type: number
+      permutations:
+        default: 1000
+        description: Permutations for the edges' p-values.
+        maximum: 100000
+        minimum: 100
+        title: Permutations
+        type: integer
+      fdr:
+        default: 0.05
+        description: False discovery rate of the whole panel's network.
+        exclusiveMaximum: 1
+        exclusiveMinimum: 0
+        title: Fdr
+        type: number
+    title: Networks
+    type: object
+  Normalization:
+    additionalProperties: false
+    properties:
+      log:
+        anyOf:
+        - type: boolean
+        - type: 'null'
+        default: null
+        description: 'Take log2(1 + x). With null: unless the values are already transformed.'
+        title: Log
+      slides:
+        default: true
+        description: Give each marker the same median on every slide.
+        title: Slides
+        type: boolean
+      min_patients:
+        default: 10
+        description: A slide with fewer patients is not normalized by its own median.
+        minimum: 2
+        title: Min Patients
+        type: integer
+    title: Normalization
+    type: object
+  OutcomeColumns:
+    additionalProperties: false
+    properties:
+      time:
+        default: time
+        description: The column with the time to the event or to censoring.
+        title: Time
+        type: string
+      event:
+        default: event
+        description: The column that says who had the event.
+        title: Event
+        type: string
+      unit:
+        anyOf:
+        - enum:
+          - days
+          - months
+          - years
+          type: string
+        - type: 'null'
+        default: null
+        description: days, months or years. With null, months.
+        title: Unit
+      horizon:
+        anyOf:
+        - exclusiveMinimum: 0
+          type: number
+        - type: 'null'
+        default: null
+        description: When the AUC is taken, in that unit. With null, five years.
+        title: Horizon
+      response:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: A yes/no column to predict, in place of time and event. Yes is the good outcome.
+        title: Response
+    title: OutcomeColumns
+    type: object
+  Pathways:
+    additionalProperties: false
+    properties:
+      gmt:
+        default: []
+        description: GMT files of gene symbols.
+        items:
+          type: string
+        title: Gmt
+        type: array
+      wikipathways:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: The web address of a WikiPathways GMT file to download, or `current`.
+        title: Wikipathways
+    title: Pathways
+    type: object
+  Phenes:
+    additionalProperties: false
+    properties: {}
+    title: Phenes
+    type: object
+  Sections:
+    additionalProperties: false
+    properties: {}
+    title: Sections
+    type: object
+  Span:
+    additionalProperties: false
+    properties:
+      percentile:
+        default: 85
+        description: Intensities above this percentile of a core count as expression.
+        exclusiveMaximum: 100
+        minimum: 0
+        title: Percentile
+        type: number
+      pairs:
+        default: tied
+        description: Correlate all cells, with values below the threshold `tied`, or only cells that express `both`
+          markers.
+        enum:
+        - tied
+        - both
+        title: Pairs
+        type: string
+      min_cells:
+        default: 20
+        description: A domain with fewer measured cells has missing features.
+        minimum: 3
+        title: Min Cells
+        type: integer
+      selection:
+        default: concordance
+        description: Add features until the training `concordance` reaches the level, or keep those whose selection
+          `frequency` does.
+        enum:
+        - concordance
+        - frequency
+        title: Selection
+        type: string
+      level:
+        default: 0.9
+        description: That level.
+        exclusiveMinimum: 0
+        maximum: 1
+        title: Level
+        type: number
+      sign_stability:
+        default: 0.9
+        description: Share of bootstraps in which a feature must keep its sign.
+        maximum: 1
+        minimum: 0.5
+        title: Sign Stability
+        type: number
+    title: Span
+    type: object
+  Validation:
+    additionalProperties: false
+    properties:
+      folds:
+        default: 5
+        description: Folds, by patient.
+        maximum: 100
+        minimum: 2
+        title: Folds
+        type: integer
+      repeats:
+        default: 4
+        description: Times that the folds are drawn anew.
+        maximum: 100
+        minimum: 1
+        title: Repeats
+        type: integer
+      by:
+        default: patient
+        description: With `slide`, folds are whole slides.
+        enum:
+        - patient
+        - slide
+        title: By
+        type: string
+      models:
+        anyOf:
+        - items:
+            type: string
+          type: array
+        - type: 'null'
+        default: null
+        description: Models to fit beside the headline. With null, all that the inputs allow.
+        title: Models
+      subgroups:
+        default: []
+        description: Clinical columns to give results by, such as [stage].
+        items:
+          type: string
+        title: Subgroups
+        type: array
+      permutations:
+        default: 0
+        description: Times to repeat the headline's validation on shuffled outcomes.
+        maximum: 10000
+        minimum: 0
+        title: Permutations
+        type: integer
+      published_order:
+        default: false
+        description: Also reproduce SpAn's order (select, then split), beside shuffled outcomes.
+        title: Published Order
+        type: boolean
+    title: Validation
+    type: object
+additionalProperties: false
+properties:
+  pixel_size_um:
+    anyOf:
+    - maximum: 50
+      minimum: 0.01
+      type: number
+    - type: 'null'
+    default: null
+    description: Width of a pixel. Needed for images and for tables in pixels.
+    title: Pixel Size Um
+  outcome:
+    anyOf:
+    - $ref: '#/$defs/OutcomeColumns'
+    - type: 'null'
+    default:
+      time: time
+      event: event
+      unit: null
+      horizon: null
+      response: null
+    description: The outcome in clinical.csv. With null, nothing is modelled.
+  covariates:
+    default: []
+    description: Columns of clinical.csv for the clinical model.
+    items:
+      type: string
+    title: Covariates
+    type: array
+  treatment:
+    anyOf:
+    - type: string
+    - type: 'null'
+    default: null
+    description: The column that says who was treated.
+    title: Treatment
+  include:
+    additionalProperties:
+      anyOf:
+      - items:
+          anyOf:
+          - type: boolean
+          - type: integer
+          - type: number
+          - type: string
+        type: array
+      - type: boolean
+      - type: integer
+      - type: number
+      - type: string
+    default: {}
+    description: 'Keep only patients with these values, such as {stage: [2, 3]}.'
+    title: Include
+    type: object
+  compare:
+    anyOf:
+    - type: string
+    - type: 'null'
+    default: null
+    description: A clinical column whose groups are compared.
+    title: Compare
+  analyses:
+    anyOf:
+    - items:
+        enum:
+        - span
+        - heterogeneity
+        - architecture
+        - phenes
+        - histology
+        type: string
+      type: array
+    - type: 'null'
+    default: null
+    description: Any of span, heterogeneity, architecture, phenes and histology. With null, all that the inputs
+      allow.
+    title: Analyses
+  headline:
+    default: combined
+    description: The model that the verdict is about, and that model/model.json holds.
+    title: Headline
+    type: string
+  bootstraps:
+    default: 500
+    description: Bootstraps of SpAn's feature selection.
+    maximum: 100000
+    minimum: 2
+    title: Bootstraps
+    type: integer
+  seed:
+    default: 1
+    description: The same inputs and seed give the same results.
+    minimum: 0
+    title: Seed
+    type: integer
+  frozen_model:
+    anyOf:
+    - type: string
+    - type: 'null'
+    default: null
+    description: A model.json to apply, in place of fitting one. `spanflow predict` sets it.
+    title: Frozen Model
+  files:
+    $ref: '#/$defs/Files'
+    default:
+      clinical: clinical.csv
+      cores: cores.csv
+      panel: panel.csv
+      cells: null
+      features: features
+      sections: sections.csv
+      slides: slides.csv
+    description: Where the inputs are, relative to the study folder.
+  cell_table:
+    $ref: '#/$defs/CellTable'
+    default: {}
+    description: How to read cell tables.
+  imaging:
+    $ref: '#/$defs/Imaging'
+    default:
+      cores_per_job: 1
+      reference_round: null
+      dark_level: 0.0
+      exposure_ms: 100.0
+      cell_expansion_um: 3.0
+      min_quality: 0.9
+    description: From multiplexed images to cells.
+  sections:
+    $ref: '#/$defs/Sections'
+    default: {}
+    description: From serial IHC sections to cells.
+  filters:
+    $ref: '#/$defs/Filters'
+    default:
+      min_area_um2: 1.06
+      min_cells: 20
+      failed_round: missing
+    description: Which cells and cores are kept.
+  normalization:
+    $ref: '#/$defs/Normalization'
+    default:
+      log: null
+      slides: true
+      min_patients: 10
+    description: Intensities, across slides.
+  epithelium:
+    $ref: '#/$defs/Epithelium'
+    default:
+      cell_types: []
+      compartments: []
+      markers: []
+      threshold: null
+      boundary_um: 50.0
+    description: 'Which cells are epithelial: give one of the three lists. With none, the panel''s epithelial role
+      decides, or a compartment named tumour, tumor, epithelium or epithelial.'
+  span:
+    $ref: '#/$defs/Span'
+    default:
+      percentile: 85.0
+      pairs: tied
+      min_cells: 20
+      selection: concordance
+      level: 0.9
+      sign_stability: 0.9
+    description: SpAn's features and selection.
+  heterogeneity:
+    $ref: '#/$defs/Heterogeneity'
+    default: {}
+    description: Marker heterogeneity.
+  architecture:
+    $ref: '#/$defs/Architecture'
+    default: {}
+    description: Tissue architecture.
+  phenes:
+    $ref: '#/$defs/Phenes'
+    default: {}
+    description: Tissue Phenomics.
+  histology:
+    $ref: '#/$defs/Histology'
+    default: {}
+    description: Risk from H&E slides.
+  validation:
+    $ref: '#/$defs/Validation'
+    default:
+      folds: 5
+      repeats: 4
+      by: patient
+      models: null
+      subgroups: []
+      permutations: 0
+      published_order: false
+    description: Nested validation.
+  adjusted:
+    $ref: '#/$defs/Adjusted'
+    default: {}
+    description: Cox models adjusted for clinical covariates.
+  networks:
+    $ref: '#/$defs/Networks'
+    default:
+      percentile: 99.0
+      shrinkage: 0.1
+      permutations: 1000
+      fdr: 0.05
+    description: Marker networks that differ with outcome.
+  pathways:
+    $ref: '#/$defs/Pathways'
+    default:
+      gmt: []
+      wikipathways: null
+    description: Pathway enrichment of the networks.
+  export:
+    $ref: '#/$defs/Export'
+    default: {}
+    description: Cells and outlines for other tools.
+title: Settings
+type: object

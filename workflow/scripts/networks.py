@@ -1,0 +1,5 @@
+from spanflow.steps.job import job_of
+from spanflow.steps.networks import write_networks
+
+with job_of(snakemake) as job:
+    write_networks(job.settings, job.layout)

@@ -1,0 +1,5 @@
+from spanflow.steps.job import job_of
+from spanflow.steps.prepare import prepare_cells
+
+with job_of(snakemake) as job:
+    prepare_cells(job.settings, job.layout, job.frozen and job.frozen.preparation)

@@ -1,0 +1,5 @@
+from spanflow.steps.job import job_of
+from spanflow.steps.report import write_report
+
+with job_of(snakemake) as job:
+    write_report(job.study, snakemake.params.families, job.layout)

@@ -1,0 +1,5 @@
+from spanflow.steps.job import job_of
+from spanflow.steps.validation import validate_fold
+
+with job_of(snakemake) as job:
+    validate_fold(int(snakemake.wildcards.repeat), int(snakemake.wildcards.fold), job.settings, job.layout)
