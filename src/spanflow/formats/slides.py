@@ -1,16 +1,19 @@
 """Brightfield slides, read a region at a time through OpenSlide."""
 
+import math
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import openslide
-from PIL import Image
+from PIL import Image, ImageMode
 
 from spanflow.arrays import Array
 from spanflow.errors import BadCore
 
 # Outside this range, a header's pixel size is a printing resolution or a slip of units.
 _PLAUSIBLE_UM = (0.05, 20.0)
+_BLOCK_PIXELS = 2048
 
 
 class Slide:
@@ -20,34 +23,58 @@ class Slide:
         self.path = path
         try:
             self._slide = openslide.open_slide(path)
-        except (OSError, openslide.OpenSlideError, Image.DecompressionBombError) as error:
+        except Image.DecompressionBombError as error:
+            raise BadCore(f"{path} is too large for a plain image; save it as a tiled TIFF") from error
+        except (OSError, openslide.OpenSlideError) as error:
             raise BadCore(f"{path} cannot be read as a slide: {error}") from error
-        stated = float(self._slide.properties.get(openslide.PROPERTY_NAME_MPP_X, 0))
-        if pixel_size_um is None and not _PLAUSIBLE_UM[0] <= stated <= _PLAUSIBLE_UM[1]:
-            raise BadCore(f"{path} does not state a plausible pixel size; set `pixel_size_um`")
-        self.pixel_size_um = pixel_size_um or stated
+        if isinstance(self._slide, openslide.ImageSlide):
+            with Image.open(path) as image:
+                if ImageMode.getmode(image.mode).basemode == "L":
+                    raise BadCore(f"{path} is not a colour image")
+        self.pixel_size_um = pixel_size_um or self._stated_pixel_size()
         self.width_um, self.height_um = (side * self.pixel_size_um for side in self._slide.dimensions)
+
+    def _stated_pixel_size(self) -> float:
+        names = (openslide.PROPERTY_NAME_MPP_X, openslide.PROPERTY_NAME_MPP_Y)
+        across, down = (float(self._slide.properties.get(name, 0)) for name in names)
+        if not _PLAUSIBLE_UM[0] <= across <= _PLAUSIBLE_UM[1]:
+            raise BadCore(f"{self.path} does not state a plausible pixel size; set `pixel_size_um`")
+        if down and not math.isclose(across, down, rel_tol=0.02):
+            raise BadCore(f"{self.path} has pixels of {across:g} by {down:g} µm, which are not square")
+        return across
+
+    def close(self) -> None:
+        self._slide.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *raised: object) -> None:
+        self.close()
 
     def read(self, x_um: float, y_um: float, width: int, height: int, um_per_pixel: float) -> Array:
         """Rows x columns x RGB, from that top left corner. Past the slide's edge it is white."""
         shrink = um_per_pixel / self.pixel_size_um
-        level = self._slide.get_best_level_for_downsample(shrink * 1.01)
-        scale = shrink / self._slide.level_downsamples[level]
+        # A "20x" level is seldom exactly 0.5 µm, and the level below it costs four times as much or more.
+        level = self._slide.get_best_level_for_downsample(shrink * 1.05)
+        downsample = self._slide.level_downsamples[level]
+        across, down = width * shrink / downsample, height * shrink / downsample
         corner = (round(x_um / self.pixel_size_um), round(y_um / self.pixel_size_um))
         try:
-            region = self._slide.read_region(
-                corner, level, (max(1, round(width * scale)), max(1, round(height * scale)))
-            )
+            region = self._slide.read_region(corner, level, (math.ceil(across), math.ceil(down)))
         except (OSError, openslide.OpenSlideError) as error:
             raise BadCore(f"{self.path} is damaged: {error}") from error
         white = Image.new("RGB", region.size, "white")
         white.paste(region, mask=region)
-        return np.asarray(white.resize((width, height), Image.Resampling.BILINEAR))
+        # The box keeps the scale exact where the region is not a whole number of pixels.
+        return np.array(white.resize((width, height), Image.Resampling.BILINEAR, (0, 0, across, down)))
 
     def overview(self, um_per_pixel: float) -> Array:
         """The whole slide, read in blocks so that one without a pyramid still fits in memory."""
-        width, height = (max(1, int(side / um_per_pixel)) for side in (self.width_um, self.height_um))
-        block = max(16, int(4096 * self.pixel_size_um / um_per_pixel))
+        width, height = (max(1, int(side / um_per_pixel + 1e-6)) for side in (self.width_um, self.height_um))
+        shrink = um_per_pixel / self.pixel_size_um
+        downsample = self._slide.level_downsamples[self._slide.get_best_level_for_downsample(shrink)]
+        block = max(1, int(_BLOCK_PIXELS * downsample / shrink))
         picture = np.empty((height, width, 3), np.uint8)
         for top in range(0, height, block):
             for left in range(0, width, block):
