@@ -1,0 +1,145 @@
+"""Each cell's type and lineage: learned from a cohort, blind to outcome, and frozen with a model."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+
+from spanflow.cells.clusters import LEAST_MARKERS, Clusters, read_names
+from spanflow.cells.gates import Gates, gate_markers
+from spanflow.cells.intensities import sample_cells
+from spanflow.cells.lineages import LINEAGES, lineage_of
+from spanflow.errors import InputError, Skipped, choices, some
+from spanflow.formats.cell_store import CellsDescription, CellStore
+from spanflow.randomness import stream
+from spanflow.settings import Settings
+
+MOST_TYPES = 100
+# A new cohort may have this share of its cells in types that the model never saw.
+_MOST_UNSEEN = 0.05
+
+
+def require_names(names: Iterable[str], known: Collection[str], setting: str) -> None:
+    for name in names:
+        if name not in known:
+            place = f"setting `architecture.{setting}`"
+            raise InputError("config.yaml", f"the cells have no '{name}'.", choices(name, known), place)
+
+
+def typing_source(description: CellsDescription, settings: Settings) -> str:
+    """One of own, gates and clusters."""
+    wanted = settings.architecture.cell_types
+    return wanted.source or ("gates" if wanted.gates else "own" if description.cell_types else "clusters")
+
+
+def typing_obstacle(description: CellsDescription, settings: Settings) -> str | None:
+    """Why such cells cannot be given types, if they cannot. A marker that they lack is an InputError."""
+    wanted, source = settings.architecture.cell_types, typing_source(description, settings)
+    if settings.frozen_model:
+        return None  # the model's typing decides, and `restore` checks the cells against it
+    require_names(gate_markers(wanted.gates), description.markers, "cell_types.gates")
+    require_names(wanted.thresholds, description.markers, "cell_types.thresholds")
+    require_names(wanted.markers, description.markers, "cell_types.markers")
+    if source == "own" and not description.cell_types:
+        return "the cells have no `cell_type` column"
+    if source == "own" and len(description.cell_types) > MOST_TYPES:
+        return f"the cells have {len(description.cell_types)} types, and the limit is {MOST_TYPES}"
+    if source == "clusters" and len(wanted.markers or description.markers) < LEAST_MARKERS:
+        return "the cells have no types, and too few markers to cluster; give `architecture.cell_types.gates`"
+    return None
+
+
+def typing_files(settings: Settings) -> list[Path]:
+    """What `CellTyping.fit` reads besides the cells."""
+    names = settings.architecture.cell_types.names
+    return [Path(names)] if names and not settings.frozen_model else []
+
+
+@dataclass(frozen=True)
+class CellTyping:
+    """`lineages` has every type that is kept, with one of LINEAGES. `dropped` types are not identified cells.
+
+    With neither `gates` nor `clusters`, types are the table's own. `names` renames clusters.
+    """
+
+    lineages: dict[str, str]
+    dropped: list[str] = field(default_factory=list)
+    gates: Gates | None = None
+    clusters: Clusters | None = None
+    names: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def types(self) -> list[str]:
+        """By lineage, then by name."""
+        return sorted(self.lineages, key=lambda name: (LINEAGES.index(self.lineages[name]), name))
+
+    def types_of(self, *lineages: str) -> list[str]:
+        return [name for name in self.types if self.lineages[name] in lineages]
+
+    def apply(self, cells: pd.DataFrame) -> pd.Categorical:
+        """One core's types, with `types` as categories. A cell that is dropped or cannot be typed is missing."""
+        method = self.gates or self.clusters
+        labels = pd.Series(method.assign(cells) if method else cells["cell_type"].to_numpy(), dtype=object)
+        if self.names:
+            labels = labels.map(self.names)
+        return pd.Categorical.from_codes(pd.Index(self.types).get_indexer(labels), self.types)
+
+    @classmethod
+    def fit(cls, store: CellStore, settings: Settings) -> Self:
+        """From the prepared cells. Raises Skipped if they cannot be given types."""
+        description, wanted = store.description, settings.architecture.cell_types
+        if reason := typing_obstacle(description, settings):
+            raise Skipped(reason)
+        source, labels = typing_source(description, settings), description.cell_types
+        gates, clusters = None, None
+        names: dict[str, str] = {}
+        given: dict[str, str] = {}
+        if source == "gates":
+            gates = Gates.fit(sample_cells(store, settings.seed), wanted)
+            labels = gates.labels
+        elif source == "clusters":
+            sample, rng = sample_cells(store, settings.seed), stream(settings.seed, "flowsom")
+            clusters = Clusters.fit(sample, wanted.markers or store.markers, wanted, rng)
+            if wanted.names:
+                names, given = read_names(Path(wanted.names), clusters.labels)
+            names = {label: names.get(label, label) for label in clusters.labels}
+            labels = sorted(set(names.values()))
+        require_names(wanted.lineages, labels, "cell_types.lineages")
+        tumour_markers = settings.epithelium.markers or description.epithelial_markers
+        found = {label: lineage_of(label, tumour_markers) for label in labels}
+        found |= {label: "tumour" for label in settings.epithelium.cell_types if label in found}
+        found |= given | dict(wanted.lineages)
+        kept = {label: lineage for label, lineage in found.items() if lineage != "drop"}
+        if not kept:
+            raise Skipped(f"no cell has an identified type: {some(found)}")
+        return cls(kept, sorted(set(found) - set(kept)), gates, clusters, names)
+
+    def to_state(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        gates = Gates(**state["gates"]) if state["gates"] else None
+        clusters = Clusters(**state["clusters"]) if state["clusters"] else None
+        return cls(state["lineages"], state["dropped"], gates, clusters, state["names"])
+
+    @classmethod
+    def restore(cls, state: dict[str, Any], store: CellStore) -> Self:
+        """A model's typing for a new cohort, which is refused if it labels its cells otherwise."""
+        typing = cls.from_state(state)
+        if typing.gates or typing.clusters:
+            return typing
+        remedy = f"Label cells as the training cohort did: {some(typing.types, 30)}."
+        if not store.description.cell_types:
+            raise InputError("the cells", "the model needs a `cell_type` column, which they lack.", remedy)
+        counts: Counter[str] = Counter()
+        for core in store.cores(["cell_type"]):
+            counts.update(core.cells["cell_type"].value_counts().to_dict())
+        unseen = sorted(set(counts) - {*typing.lineages, *typing.dropped})
+        if (share := sum(counts[name] for name in unseen) / max(counts.total(), 1)) > _MOST_UNSEEN:
+            cause = f"{share:.0%} of them have types that the model never saw: {some(unseen)}."
+            raise InputError("the cells", cause, remedy)
+        return typing

@@ -1,0 +1,63 @@
+"""Cell types from rules on markers."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from spanflow.arrays import Array
+from spanflow.cells.intensities import find_threshold
+from spanflow.errors import InputError
+from spanflow.settings.cell_types import CellTypes
+
+UNGATED = "Other"
+
+
+def gate_markers(rules: dict[str, list[str]]) -> list[str]:
+    return sorted({term[:-1] for rule in rules.values() for term in rule})
+
+
+@dataclass(frozen=True)
+class Gates:
+    """A cell is positive above a marker's threshold. `spreads` put the markers on one scale."""
+
+    rules: dict[str, list[str]]
+    thresholds: dict[str, float]
+    spreads: dict[str, float]
+
+    @classmethod
+    def fit(cls, sample: pd.DataFrame, settings: CellTypes) -> Self:
+        thresholds, spreads = {}, {}
+        for marker in gate_markers(settings.gates):
+            values = sample[marker].astype(float)
+            threshold = settings.thresholds.get(marker, find_threshold(values.to_numpy()))
+            if threshold is None:
+                cause = f"'{marker}' is missing or the same in every cell, so it has no threshold."
+                place = "setting `architecture.cell_types.gates`"
+                raise InputError("config.yaml", cause, "Take it out of the gates.", place)
+            thresholds[marker], spreads[marker] = threshold, float(values.std()) if values.std() > 0 else 1.0
+        return cls(dict(sorted(settings.gates.items())), thresholds, spreads)
+
+    @property
+    def labels(self) -> list[str]:
+        return sorted({*self.rules, UNGATED})
+
+    def assign(self, cells: pd.DataFrame) -> Array:
+        """Each cell's type, or None if it lacks any gated marker.
+
+        The longest rule that a cell meets wins, and of those the one whose closest call is clearest.
+        """
+        margins = {
+            marker: (cells[marker].to_numpy(float) - threshold) / self.spreads[marker]
+            for marker, threshold in self.thresholds.items()
+        }
+        labels, best = np.full(len(cells), UNGATED, object), np.zeros(len(cells))
+        for name, rule in self.rules.items():
+            met = np.all([(margins[term[:-1]] > 0) == (term[-1] == "+") for term in rule], axis=0)
+            closest = np.min([np.abs(margins[term[:-1]]) for term in rule], axis=0)
+            score = len(rule) + closest / (1 + closest)
+            wins = met & (score > best)
+            labels[wins], best[wins] = name, score[wins]
+        labels[np.isnan(list(margins.values())).any(axis=0)] = None
+        return labels
