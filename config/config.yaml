@@ -134,7 +134,28 @@ span:
 heterogeneity: {}
 
 # Tissue architecture.
-architecture: {}
+architecture:
+  # Cell types and lineages, for phenes too.
+  cell_types:
+    # The table's `own` cell_type column, `gates`, or FlowSOM `clusters`. With null: gates if you give any,
+    # else your own types, else clusters.
+    source: null
+    # Each type with its rule, such as {Cytotoxic T: [CD3+, CD8+, CD4-]}. Of several rules that a cell meets,
+    # the longest wins. A cell that meets none is `Other`.
+    gates: {}
+    # A marker's threshold for positive, on the axis that the report draws: log2, after normalization. Others
+    # are found over the cohort.
+    thresholds: {}
+    # The markers to cluster on. With none: the panel's known lineage markers if it has at least four, else
+    # all.
+    markers: []
+    # The most clusters that FlowSOM makes.
+    clusters: 15
+    # A CSV file that renames clusters: your edited copy of results/architecture/cluster_names.csv.
+    names: null
+    # A type's lineage, where its name does not tell: tumour, lymphoid, myeloid, immune, stroma or other; or
+    # drop, to leave its cells out.
+    lineages: {}
 
 # Tissue Phenomics.
 phenes: {}

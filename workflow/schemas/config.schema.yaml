@@ -7,13 +7,98 @@ $defs:
     type: object
   Architecture:
     additionalProperties: false
-    properties: {}
+    properties:
+      cell_types:
+        $ref: '#/$defs/CellTypes'
+        default:
+          source: null
+          gates: {}
+          thresholds: {}
+          markers: []
+          clusters: 15
+          names: null
+          lineages: {}
+        description: Cell types and lineages, for phenes too.
     title: Architecture
     type: object
   CellTable:
     additionalProperties: false
     properties: {}
     title: CellTable
+    type: object
+  CellTypes:
+    additionalProperties: false
+    properties:
+      source:
+        anyOf:
+        - enum:
+          - own
+          - gates
+          - clusters
+          type: string
+        - type: 'null'
+        default: null
+        description: 'The table''s `own` cell_type column, `gates`, or FlowSOM `clusters`. With null: gates if you
+          give any, else your own types, else clusters.'
+        title: Source
+      gates:
+        additionalProperties:
+          items:
+            type: string
+          minItems: 1
+          type: array
+        default: {}
+        description: 'Each type with its rule, such as {Cytotoxic T: [CD3+, CD8+, CD4-]}. Of several rules that
+          a cell meets, the longest wins. A cell that meets none is `Other`.'
+        title: Gates
+        type: object
+      thresholds:
+        additionalProperties:
+          type: number
+        default: {}
+        description: 'A marker''s threshold for positive, on the axis that the report draws: log2, after normalization.
+          Others are found over the cohort.'
+        title: Thresholds
+        type: object
+      markers:
+        default: []
+        description: 'The markers to cluster on. With none: the panel''s known lineage markers if it has at least
+          four, else all.'
+        items:
+          type: string
+        title: Markers
+        type: array
+      clusters:
+        default: 15
+        description: The most clusters that FlowSOM makes.
+        maximum: 60
+        minimum: 2
+        title: Clusters
+        type: integer
+      names:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: 'A CSV file that renames clusters: your edited copy of results/architecture/cluster_names.csv.'
+        title: Names
+      lineages:
+        additionalProperties:
+          enum:
+          - tumour
+          - lymphoid
+          - myeloid
+          - immune
+          - stroma
+          - other
+          - drop
+          type: string
+        default: {}
+        description: 'A type''s lineage, where its name does not tell: tumour, lymphoid, myeloid, immune, stroma
+          or other; or drop, to leave its cells out.'
+        title: Lineages
+        type: object
+    title: CellTypes
     type: object
   Epithelium:
     additionalProperties: false
@@ -583,7 +668,15 @@ properties:
     description: Marker heterogeneity.
   architecture:
     $ref: '#/$defs/Architecture'
-    default: {}
+    default:
+      cell_types:
+        clusters: 15
+        gates: {}
+        lineages: {}
+        markers: []
+        names: null
+        source: null
+        thresholds: {}
     description: Tissue architecture.
   phenes:
     $ref: '#/$defs/Phenes'
