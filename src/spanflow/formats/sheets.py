@@ -1,55 +1,201 @@
-"""Users' sheets, read as text so that IDs keep their zeros."""
+"""Users' sheets: CSV, TSV or xlsx, read as text so that IDs keep their zeros."""
 
-from collections.abc import Sequence
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain, islice
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from spanflow.errors import InputError, choices
+from spanflow.errors import InputError, choices, some
+from spanflow.formats import grids
+from spanflow.formats.grids import Row, name_key
+from spanflow.formats.sheet_numbers import MISSING, decimal_mark, is_missing, numbers
+from spanflow.formats.workbooks import is_workbook, read_workbook
 
-MISSING = {"", "na", "n/a", "nan", "#n/a", "null"}
+__all__ = ["MISSING", "find_column", "find_sheet", "identifiers", "is_missing", "numbers", "read_sheet"]
+
+SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
+MOST_MB, MOST_ROWS, MOST_COLUMNS = 500, 1_000_000, 100_000
+
+# Other names of our columns, as `name_key` spells them. NAME_id is always one.
+_ALSO_CALLED = {
+    "patient": ("patients", "patientno", "patientnumber", "patient-id"),
+    "marker": ("markername", "name", "target"),
+    "round": ("cycle", "cyclenumber"),
+}
+_MONTH = "(jan|feb|m[aä]r|mrz|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])"
+_MANGLED = {
+    "a date": re.compile(
+        rf"\d\d?[-. ]+{_MONTH}([- ]\d+)?|{_MONTH}-(0\d|\d\d)|(19|20)\d\d-[01]\d-[0-3]\d( [\d:]+)?"
+        r"|[0-3]?\d([/.])[0-3]?\d[/.](19|20)\d\d",
+        re.IGNORECASE,
+    ),
+    "a rounded number": re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE),
+    "an error": re.compile(r"#[A-Z/0]+[!?]|#{3,}"),
+}
 
 
-def read_sheet(path: Path, required: Sequence[str] = ()) -> pd.DataFrame:
-    """Every cell as stripped text, with "" for a blank. The index is the row number that the user sees."""
+def find_sheet(path: Path) -> Path:
+    """`path`, or if that is absent the same name in another format or letter case, such as Clinical.xlsx."""
+    if path.exists() or not path.parent.is_dir():
+        return path
+    names = {f"{path.stem.casefold()}{suffix}" for suffix in SUFFIXES}
+    found = sorted(file for file in path.parent.iterdir() if file.name.casefold() in names)
+    if len(found) > 1:
+        cause = f"could be any of {some(file.name for file in found)}."
+        raise InputError(path, cause, "Keep one, or name it under `files` in config.yaml.")
+    return found[0] if found else path
+
+
+def find_column(name: str, columns: Iterable[str]) -> str | None:
+    """The column of that name, whatever its letter case, spaces and underscores, if there is just one."""
+    columns = list(columns)
+    if name in columns:
+        return name
+    key, keys = name_key(name), [name_key(column) for column in columns]
+    for spelling in (key, f"{key}id", *_ALSO_CALLED.get(key, ())):
+        if spelling in keys:
+            return columns[keys.index(spelling)] if keys.count(spelling) == 1 else None
+    return None
+
+
+def no_column(name: str, columns: Iterable[str], path: Path, remedy: str = "Add it.") -> InputError:
+    columns = list(columns)
+    if len(twins := _twins(name, columns)) > 1:
+        return InputError(path, f"has the column '{name}' twice: {some(twins)}.", "Rename or remove one.")
+    return InputError(path, f"has no column '{name}'.", f"{remedy} {choices(name, columns)}")
+
+
+def _twins(name: str, columns: Iterable[str]) -> list[str]:
+    return [c for c in columns if name_key(re.sub(r" \(column \d+\)$", "", c)) == name_key(name)]
+
+
+def read_sheet(path: Path, required: Sequence[str] = (), optional: Sequence[str] = ()) -> pd.DataFrame:
+    """Every cell as stripped text, with "" for a blank. The index is the row number that the user sees.
+
+    Columns in `required` and `optional` are given those names, however the sheet spells them. The header is the
+    first row that has the required ones. Blank rows and columns without a name are left out.
+    """
+    path = find_sheet(path)
+
+    def is_header(cells: list[str]) -> bool:
+        if not required:
+            return False
+        return all(find_column(name, cells) or _twins(name, cells) for name in required)
+
+    sheet = read_grid(path, is_header)
+    names: dict[str, str] = {}
+    for name in (*required, *optional):
+        if column := find_column(name, (column for column in sheet if column not in names)):
+            names[column] = name
+        elif name in required or _twins(name, sheet):
+            raise no_column(name, sheet, path)
+    return sheet.rename(columns=names)
+
+
+def read_grid(path: Path, is_header: Callable[[list[str]], bool]) -> pd.DataFrame:
+    """The table under the first row that `is_header` accepts, or else under the likeliest."""
     try:
-        sheet = pd.read_csv(path, dtype=str, keep_default_na=False, encoding="utf-8-sig")
-    except (OSError, ValueError) as error:
-        raise InputError(path, f"cannot be read ({error}).", "Save it as a CSV file.") from error
-    sheet = sheet.rename(columns=str.strip).map(str.strip)
-    sheet.index += 2
-    for column in required:
-        if column not in sheet:
-            raise InputError(path, f"has no column '{column}'.", f"Add it. {choices(column, sheet.columns)}")
+        if path.stat().st_size > MOST_MB * 2**20:
+            raise InputError(path, f"is larger than the limit of {MOST_MB} MB for a sheet.", "Split it.")
+        content = path.read_bytes()
+    except OSError as error:
+        raise InputError(path, f"cannot be read ({error.strerror}).", "Check its name and place.") from error
+    if is_workbook(content):
+        separator, (header, rows) = "", _worksheet(path, is_header)
+    else:
+        if (
+            content.count(b"\n") > MOST_ROWS + 48_577
+        ):  # Excel can pad a sheet with blank rows to its own limit
+            raise InputError(path, f"has more than the limit of {MOST_ROWS:,} rows for a sheet.", "Split it.")
+        text = grids.decode(content, path)[0]
+        separator, header = grids.find_header(text, path, is_header)
+        rows = [row for row in grids.text_rows(text, separator, path) if row[0] > header[0]]
+    if len(header[1]) > MOST_COLUMNS or len(rows) > MOST_ROWS:
+        cause = f"is past the limit for a sheet of {MOST_ROWS:,} rows and {MOST_COLUMNS:,} columns."
+        raise InputError(path, cause, "Split it.")
+    names = grids.distinct_names(header[1])
+    kept = [at for at, name in enumerate(names) if name]
+    if separator and is_header(header[1]):
+        _check_rows(rows, names, separator, path)
+    table = [cells + [""] * (len(names) - len(cells)) for _, cells in rows]
+    sheet = pd.DataFrame(
+        [[cells[at] for at in kept] for cells in table],
+        pd.Index([number for number, _ in rows], dtype=int),
+        [names[at] for at in kept],
+        dtype=object,
+    )
+    sheet = sheet[(sheet.to_numpy() != "").any(axis=1)]
+    # Where commas part the fields or nothing does, 1.234 has a decimal point unless the sheet proves otherwise.
+    mark = decimal_mark(chain.from_iterable(table)) if separator else "."
+    has_commas = any("," in cell for cells in table for cell in cells) if mark is None else False
+    sheet.attrs["decimal"] = mark or ("." if separator == "," and not has_commas else None)
     return sheet
 
 
-def is_missing(column: pd.Series) -> pd.Series:
-    return column.str.casefold().isin(MISSING)
+def _worksheet(path: Path, is_header: Callable[[list[str]], bool]) -> tuple[Row, list[Row]]:
+    worksheets = read_workbook(path)
+    if not worksheets:
+        raise InputError(path, "is empty.", "Save it again.")
+    tops = {title: rows[: grids.MOST_TITLE_ROWS + 1] for title, rows in worksheets.items()}
+    headers = {t: row for t, rows in tops.items() for row in islice((r for r in rows if is_header(r[1])), 1)}
+    if len(headers) > 1:
+        named = {t: row for t, row in headers.items() if name_key(t) in name_key(path.stem)}
+        if len(named) != 1:
+            cause = f"the worksheets {some(headers)} could each be meant."
+            raise InputError(path, cause, f"Name the right one '{path.stem}', or hide the others.")
+        headers = named
+    title = next(iter(headers or worksheets))
+    header = headers.get(title) or grids.likely_header(tops[title])
+    # Column names that are merged down over two rows appear in both.
+    return header, [row for row in worksheets[title] if row[0] > header[0] and row[1] != header[1]]
 
 
-def numbers(column: pd.Series, path: Path) -> pd.Series:
-    """A column of a sheet as floats. Text that is neither a number nor a mark for missing is an error."""
-    values = pd.to_numeric(column.mask(is_missing(column)), errors="coerce").astype(float)
-    wrong = ~np.isfinite(values) & ~is_missing(column)
-    if wrong.any():
-        row = wrong.idxmax()
-        raise InputError(
-            path,
-            f"'{column[row]}' is not a number.",
-            "Enter a number, or leave the cell empty.",
-            f"row {row}, column '{column.name}'",
-        )
-    return values
+def _check_rows(rows: list[Row], names: list[str], separator: str, path: Path) -> None:
+    """Rows may all end in a spare separator, or lack the header's, but one row that differs has slipped."""
+    named = max((at for at, name in enumerate(names, 1) if name), default=0)
+    usual = Counter(len(cells) for _, cells in rows).most_common(1)[0][0] if rows else 0
+    for number, cells in rows:
+        if len(cells) < named or len(cells) not in (usual, len(names)) or any(cells[len(names) :]):
+            raise grids.ragged(path, number, len(cells), len(names))
+        for cell in cells:
+            if "\n" in cell and max(line.count(separator) for line in cell.splitlines()) >= max(named - 1, 1):
+                cause = "a quote is not closed, so that the next rows became part of this one."
+                raise InputError(path, cause, "Close or remove it.", f"row {number}")
+
+
+def unmangled(column: pd.Series, path: Path) -> pd.Series:
+    """A column of names, none of which looks like a spreadsheet's work."""
+    for row, text in column.items():
+        for kind, pattern in _MANGLED.items():
+            if pattern.fullmatch(text):
+                raise InputError(
+                    path,
+                    f"'{text}' is probably a name that a spreadsheet turned into {kind}.",
+                    "Format the column as text, and enter its values again.",
+                    f"row {row}, column '{column.name}'",
+                )
+    return column
 
 
 def identifiers(column: pd.Series, path: Path) -> pd.Series:
-    """A column of IDs, none of them blank or given twice."""
-    for wrong, cause in ((column == "", "is blank"), (column.duplicated(), "is given twice")):
-        if wrong.any():
-            row = wrong.idxmax()
+    """A column of IDs, none of them blank, mangled by a spreadsheet or given twice, even in another case."""
+    seen: dict[str, tuple[int, str]] = {}
+    for row, text in unmangled(column, path).items():
+        key, place = text.casefold(), f"row {row}"
+        if key in MISSING:
+            cause = f"the {column.name} is blank" + (f" ('{text}')." if text else ".")
             raise InputError(
-                path, f"the {column.name} '{column[row]}' {cause}.", "Give each row its own ID.", f"row {row}"
+                path, cause, "Give each row its own ID, and remove rows of units or notes.", place
             )
+        if key.rstrip(":") in ("total", "totals", "sum", "mean", "average", "median"):
+            raise InputError(path, f"'{text}' is a row of totals, not a {column.name}.", "Remove it.", place)
+        if key in seen:
+            first, spelling = seen[key]
+            how = "" if spelling == text else f" as '{spelling}', which differs only in letter case"
+            cause = f"the {column.name} '{text}' is given twice: also in row {first}{how}."
+            raise InputError(path, cause, f"Give each {column.name} one row, and an ID of its own.", place)
+        seen[key] = row, text
     return column

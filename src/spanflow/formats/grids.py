@@ -1,0 +1,109 @@
+"""Finding the table in a text file: its encoding, its separator and its header row."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from spanflow.errors import InputError
+
+# The row number that the user sees, and the row's cells.
+Row = tuple[int, list[str]]
+
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+SEPARATORS = (",", "\t", ";", "|")
+MOST_TITLE_ROWS = 50
+_PADDING = " \t\r\n\x00\xa0\u2007\u202f\u200b\u200e\u200f\u3000\ufeff"
+# The two ways of keeping a spreadsheet from evaluating text: ="007", and the quote that we write ourselves.
+_GUARDED = re.compile(r"""="(.*)"|'([-=+@'].*)""", re.DOTALL)
+csv.field_size_limit(2**24)
+
+
+def decode(content: bytes, path: Path) -> tuple[str, str]:
+    """The text and its encoding: the first of ENCODINGS that it is valid in."""
+    matches = from_bytes(content, cp_isolation=ENCODINGS, threshold=100, preemptive_behaviour=False)
+    match = min(matches, key=lambda match: ENCODINGS.index(match.encoding), default=None)
+    if match is None:
+        raise InputError(path, "is not text in a usual encoding.", "Save it as 'CSV UTF-8'.")
+    return str(match), match.encoding
+
+
+def tidy(cell: str) -> str:
+    cell = cell.strip(_PADDING)
+    if cell[:1] in ("=", "'") and (guarded := _GUARDED.fullmatch(cell)):
+        cell = guarded[1] or guarded[2] or ""
+    return cell if cell.isascii() else unicodedata.normalize("NFC", cell)
+
+
+def name_key(name: str) -> str:
+    """What two spellings of a column's name share: 'Cell_Type' is 'cell type', but 'ER+' is not 'ER-'."""
+    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def text_rows(text: str, separator: str, path: Path) -> Iterator[Row]:
+    """The rows that hold anything. A code fence, as a chat or a README leaves it, holds nothing."""
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    number = 0
+    try:
+        for number, raw in enumerate(reader, 1):
+            cells = [tidy(cell) for cell in raw]
+            if any(cells) and not cells[0].startswith("```"):
+                yield number, cells
+    except csv.Error as error:
+        cause = f"cannot be read as a table ({error})."
+        raise InputError(path, cause, "Look for a quote that is not closed.", f"row {number + 1}") from error
+
+
+def likely_header(rows: Sequence[Row]) -> Row:
+    """For when no row has the wanted names: the first that is about as full as the fullest."""
+    filled = [sum(map(bool, cells)) for _, cells in rows]
+    return next(row for row, count in zip(rows, filled, strict=True) if count > 0.6 * max(filled))
+
+
+def find_header(text: str, path: Path, is_header: Callable[[list[str]], bool]) -> tuple[str, Row]:
+    """The separator and the header: the first row that `is_header` accepts, or else the likeliest."""
+    first_line = re.split(r"[\r\n]", text[:100_000], maxsplit=1)[0]
+    # Nearly always the first line is the header, and its commonest separator the right one.
+    separators = sorted(SEPARATORS, key=first_line.count, reverse=True)
+    tops: dict[str, list[Row]] = {}
+    for separator in separators:
+        tops[separator] = []
+        for row in islice(text_rows(text, separator, path), MOST_TITLE_ROWS + 1):
+            tops[separator].append(row)
+            if len(row[1]) > 1 and is_header(row[1]):
+                return separator, row
+    if not all(tops.values()):
+        raise InputError(path, "is empty.", "Save or export it again.")
+
+    def usual_width(separator: str) -> int:
+        return Counter(len(cells) for _, cells in tops[separator]).most_common(1)[0][0]
+
+    separator = max(separators, key=usual_width)
+    return separator, next(
+        (row for row in tops[separator] if is_header(row[1])), likely_header(tops[separator])
+    )
+
+
+def distinct_names(header: Sequence[str]) -> list[str]:
+    """A name that is given twice gets its column's number both times, so that neither is taken for the other."""
+    names = [" ".join(name.split()) for name in header]
+    counts = Counter(names)
+    return [
+        f"{name} (column {at})" if name and counts[name] > 1 else name for at, name in enumerate(names, 1)
+    ]
+
+
+def ragged(path: Path, row: int | None, found: int, expected: int) -> InputError:
+    return InputError(
+        path,
+        f"this row has {found} field(s), and the header has {expected}.",
+        "If the file was cut short, export it again. Otherwise remove notes from the table, and put quotes "
+        "around text or numbers that hold the separator.",
+        f"row {row}" if row else "",
+    )
