@@ -10,12 +10,28 @@ outcome:
   time: "time"
   # The column that says who had the event.
   event: "event"
-  # days, months or years. With null, months.
+  # days, months or years. With null, what the time column's name says; failing that months, if the times fit
+  # no other unit.
   unit: null
   # When the AUC is taken, in that unit. With null, five years.
   horizon: null
+  # The values that mean the event, unless they are 1, true or yes: [dead].
+  event_values: []
+  # With `event_values`, those that mean no event: [alive].
+  censored_values: []
+  # In place of `time`: the column with the date of time zero.
+  start: null
+  # With `start`: the column with the date of the event or of last follow-up. Of several columns, each
+  # patient's first that is filled.
+  end: []
+  # How to read 01/02/2024, if the other dates do not settle it.
+  date_order: null
   # A yes/no column to predict, in place of time and event. Yes is the good outcome.
   response: null
+  # The values that mean a response, unless they are 1, true or yes: [CR, PR].
+  responder_values: []
+  # With `responder_values`, the others: [SD, PD].
+  nonresponder_values: []
 
 # Columns of clinical.csv for the clinical model.
 covariates: []
@@ -46,13 +62,14 @@ frozen_model: null
 
 # Where the inputs are, relative to the study folder.
 files:
-  # A row a patient.
+  # A row a patient. Any sheet may be .tsv or .xlsx.
   clinical: "clinical.csv"
   # A row a core.
   cores: "cores.csv"
   # A row a channel.
   panel: "panel.csv"
-  # With null: cells.parquet, cells.csv or cells/.
+  # A cell table, a folder of them, or a pattern such as `*/quantification/*.csv`. With null: cells.parquet,
+  # cells.csv, cells.h5ad or cells/.
   cells: null
   # A folder of your own feature tables.
   features: "features"
@@ -62,7 +79,34 @@ files:
   slides: "slides.csv"
 
 # How to read cell tables.
-cell_table: {}
+cell_table:
+  # Of positions: um or px. With null, what the export says; `x` and `y` are in µm.
+  unit: null
+  # Where intensities are taken: cell, nucleus, cytoplasm or membrane. With null, the first of these that was
+  # measured.
+  region: null
+  # mean or median. With null, the mean if it was measured.
+  statistic: null
+  # For a table of another kind: the column with x, to the right.
+  x: null
+  # And the column with y, downwards.
+  y: null
+  # The column, or columns, that name the core.
+  core: []
+  # The column with the cell's type.
+  cell_type: null
+  # The column with the tissue class.
+  compartment: null
+  # The markers, or their columns. With null, all that are found.
+  markers: null
+  # Markers or columns to leave out.
+  ignore: []
+  # New names for markers, such as {Dye 2: FOXP3}.
+  rename: {}
+  # The decimal mark, if the table leaves doubt.
+  decimal: null
+  # Whether intensities are already on a log-like scale. With null, the values decide.
+  transformed: null
 
 # From multiplexed images to cells.
 imaging:
@@ -202,4 +246,8 @@ pathways:
   wikipathways: null
 
 # Cells and outlines for other tools.
-export: {}
+export:
+  # Write all cells to results/export/cells.h5ad in every run.
+  anndata: false
+  # Write each core's cells and domains to results/export/outlines/ in every run.
+  outlines: false

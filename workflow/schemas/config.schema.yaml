@@ -23,7 +23,115 @@ $defs:
     type: object
   CellTable:
     additionalProperties: false
-    properties: {}
+    properties:
+      unit:
+        anyOf:
+        - enum:
+          - um
+          - px
+          type: string
+        - type: 'null'
+        default: null
+        description: 'Of positions: um or px. With null, what the export says; `x` and `y` are in µm.'
+        title: Unit
+      region:
+        anyOf:
+        - enum:
+          - cell
+          - nucleus
+          - cytoplasm
+          - membrane
+          type: string
+        - type: 'null'
+        default: null
+        description: 'Where intensities are taken: cell, nucleus, cytoplasm or membrane. With null, the first of
+          these that was measured.'
+        title: Region
+      statistic:
+        anyOf:
+        - enum:
+          - mean
+          - median
+          type: string
+        - type: 'null'
+        default: null
+        description: mean or median. With null, the mean if it was measured.
+        title: Statistic
+      x:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: 'For a table of another kind: the column with x, to the right.'
+        title: X
+      y:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: And the column with y, downwards.
+        title: Y
+      core:
+        default: []
+        description: The column, or columns, that name the core.
+        items:
+          type: string
+        title: Core
+        type: array
+      cell_type:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: The column with the cell's type.
+        title: Cell Type
+      compartment:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: The column with the tissue class.
+        title: Compartment
+      markers:
+        anyOf:
+        - items:
+            type: string
+          type: array
+        - type: 'null'
+        default: null
+        description: The markers, or their columns. With null, all that are found.
+        title: Markers
+      ignore:
+        default: []
+        description: Markers or columns to leave out.
+        items:
+          type: string
+        title: Ignore
+        type: array
+      rename:
+        additionalProperties:
+          type: string
+        default: {}
+        description: 'New names for markers, such as {Dye 2: FOXP3}.'
+        title: Rename
+        type: object
+      decimal:
+        anyOf:
+        - enum:
+          - .
+          - ','
+          type: string
+        - type: 'null'
+        default: null
+        description: The decimal mark, if the table leaves doubt.
+        title: Decimal
+      transformed:
+        anyOf:
+        - type: boolean
+        - type: 'null'
+        default: null
+        description: Whether intensities are already on a log-like scale. With null, the values decide.
+        title: Transformed
     title: CellTable
     type: object
   CellTypes:
@@ -142,7 +250,17 @@ $defs:
     type: object
   Export:
     additionalProperties: false
-    properties: {}
+    properties:
+      anndata:
+        default: false
+        description: Write all cells to results/export/cells.h5ad in every run.
+        title: Anndata
+        type: boolean
+      outlines:
+        default: false
+        description: Write each core's cells and domains to results/export/outlines/ in every run.
+        title: Outlines
+        type: boolean
     title: Export
     type: object
   Files:
@@ -150,7 +268,7 @@ $defs:
     properties:
       clinical:
         default: clinical.csv
-        description: A row a patient.
+        description: A row a patient. Any sheet may be .tsv or .xlsx.
         title: Clinical
         type: string
       cores:
@@ -168,7 +286,8 @@ $defs:
         - type: string
         - type: 'null'
         default: null
-        description: 'With null: cells.parquet, cells.csv or cells/.'
+        description: 'A cell table, a folder of them, or a pattern such as `*/quantification/*.csv`. With null:
+          cells.parquet, cells.csv, cells.h5ad or cells/.'
         title: Cells
       features:
         default: features
@@ -344,7 +463,8 @@ $defs:
           type: string
         - type: 'null'
         default: null
-        description: days, months or years. With null, months.
+        description: days, months or years. With null, what the time column's name says; failing that months, if
+          the times fit no other unit.
         title: Unit
       horizon:
         anyOf:
@@ -354,6 +474,54 @@ $defs:
         default: null
         description: When the AUC is taken, in that unit. With null, five years.
         title: Horizon
+      event_values:
+        default: []
+        description: 'The values that mean the event, unless they are 1, true or yes: [dead].'
+        items:
+          anyOf:
+          - type: boolean
+          - type: integer
+          - type: number
+          - type: string
+        title: Event Values
+        type: array
+      censored_values:
+        default: []
+        description: 'With `event_values`, those that mean no event: [alive].'
+        items:
+          anyOf:
+          - type: boolean
+          - type: integer
+          - type: number
+          - type: string
+        title: Censored Values
+        type: array
+      start:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: 'In place of `time`: the column with the date of time zero.'
+        title: Start
+      end:
+        default: []
+        description: 'With `start`: the column with the date of the event or of last follow-up. Of several columns,
+          each patient''s first that is filled.'
+        items:
+          type: string
+        title: End
+        type: array
+      date_order:
+        anyOf:
+        - enum:
+          - dmy
+          - mdy
+          - ymd
+          type: string
+        - type: 'null'
+        default: null
+        description: How to read 01/02/2024, if the other dates do not settle it.
+        title: Date Order
       response:
         anyOf:
         - type: string
@@ -361,6 +529,28 @@ $defs:
         default: null
         description: A yes/no column to predict, in place of time and event. Yes is the good outcome.
         title: Response
+      responder_values:
+        default: []
+        description: 'The values that mean a response, unless they are 1, true or yes: [CR, PR].'
+        items:
+          anyOf:
+          - type: boolean
+          - type: integer
+          - type: number
+          - type: string
+        title: Responder Values
+        type: array
+      nonresponder_values:
+        default: []
+        description: 'With `responder_values`, the others: [SD, PD].'
+        items:
+          anyOf:
+          - type: boolean
+          - type: integer
+          - type: number
+          - type: string
+        title: Nonresponder Values
+        type: array
     title: OutcomeColumns
     type: object
   Pathways:
@@ -517,7 +707,14 @@ properties:
       event: event
       unit: null
       horizon: null
+      event_values: []
+      censored_values: []
+      start: null
+      end: []
+      date_order: null
       response: null
+      responder_values: []
+      nonresponder_values: []
     description: The outcome in clinical.csv. With null, nothing is modelled.
   covariates:
     default: []
@@ -612,7 +809,20 @@ properties:
     description: Where the inputs are, relative to the study folder.
   cell_table:
     $ref: '#/$defs/CellTable'
-    default: {}
+    default:
+      unit: null
+      region: null
+      statistic: null
+      x: null
+      y: null
+      core: []
+      cell_type: null
+      compartment: null
+      markers: null
+      ignore: []
+      rename: {}
+      decimal: null
+      transformed: null
     description: How to read cell tables.
   imaging:
     $ref: '#/$defs/Imaging'
@@ -717,7 +927,9 @@ properties:
     description: Pathway enrichment of the networks.
   export:
     $ref: '#/$defs/Export'
-    default: {}
+    default:
+      anndata: false
+      outlines: false
     description: Cells and outlines for other tools.
 title: Settings
 type: object
