@@ -1,35 +1,93 @@
-"""Reading one channel of an image, and writing label masks."""
+"""Multiplexed images, a channel at a time. `FILE#NAME` picks one image of a file that holds several."""
 
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Self
+from xml.etree.ElementTree import ParseError
 
 import numpy as np
-import tifffile
 
 from spanflow.arrays import Array
 from spanflow.errors import BadCore
-from spanflow.formats.output import whole
+from spanflow.formats.image_base import EVERYTHING, Box, ImageHeader, Reader
+
+__all__ = ["IMAGE_SUFFIXES", "Image", "ImageHeader", "file_of", "read_channel", "read_header"]
+
+IMAGE_SUFFIXES = (".tif", ".tiff", ".qptiff", ".btf", ".tf8", ".zarr", ".mcd", ".txt")
+# What the libraries raise for a damaged file. The codecs' errors are RuntimeErrors.
+_DAMAGE = (OSError, ValueError, LookupError, RuntimeError, EOFError, struct.error, ParseError)
+
+
+def _split(path: Path) -> tuple[Path, str]:
+    file, _, part = str(path).rpartition("#")
+    return (Path(file), part) if file.lower().endswith(IMAGE_SUFFIXES) else (path, "")
+
+
+def file_of(path: Path) -> Path:
+    """The file on disk, without `#NAME`."""
+    return _split(path)[0]
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Whatever is wrong with the file becomes a BadCore that names it."""
+    try:
+        yield
+    except BadCore as bad:
+        raise type(bad)(f"{path} {bad}") from bad
+    except FileNotFoundError as error:
+        raise BadCore(f"{path} is missing") from error
+    except _DAMAGE as error:
+        raise BadCore(f"{path} cannot be read: {error}") from error
+
+
+def _open(file: Path, part: str) -> Reader:
+    if file.is_dir():
+        from spanflow.formats.image_zarr import ZarrReader
+
+        return ZarrReader(file, part)
+    if file.suffix.lower() in (".mcd", ".txt"):
+        from spanflow.formats.image_imc import McdReader, TxtReader
+
+        return (McdReader if file.suffix.lower() == ".mcd" else TxtReader)(file, part)
+    from spanflow.formats.image_tiff import TiffReader
+
+    return TiffReader(file, part)
+
+
+class Image:
+    """An open image file. `levels` are the sizes of its pyramid, as (height, width)."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with reading(path):
+            self._reader = _open(*_split(path))
+        self.header, self.levels = self._reader.header, self._reader.levels
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._reader.close()
+
+    def read(self, channel: int | str | None = None, box: Box = EVERYTHING, level: int = 0) -> Array:
+        """Rows x columns, in the file's own type. `channel` counts from 1, or is a name. Do not write to it."""
+        with reading(self.path):
+            plane = self._reader.read(self.header.index(channel), box, level)
+        return np.ascontiguousarray(plane, plane.dtype.newbyteorder("="))
+
+
+def read_header(path: Path) -> ImageHeader:
+    """Reads no pixels. Raises BadCore for a file that is missing, damaged or ambiguous."""
+    with Image(path) as image:
+        return image.header
 
 
 def read_channel(path: Path, channel: int | str | None = None) -> Array:
-    """`channel` counts from 1. Without one, the file must hold a single plane."""
-    assert not isinstance(channel, str)
-    try:
-        with tifffile.TiffFile(path) as tiff:
-            series = tiff.series[0]
-            planes = len(series.pages)
-            if channel is None and planes > 1:
-                raise BadCore(f"{path} has {planes} channels, and the panel names none")
-            if (channel or 1) > planes:
-                raise BadCore(f"{path} has {planes} channels, and the panel asks for channel {channel}")
-            plane: Array = series.asarray(key=(channel or 1) - 1)
-    except (OSError, ValueError, IndexError, RuntimeError) as error:
-        raise BadCore(f"{path} cannot be read: {error}") from error
-    if plane.ndim != 2:
-        raise BadCore(f"{path} does not hold one channel a page")
-    return plane
-
-
-def write_mask(labels: Array, pixel_size_um: float, path: Path) -> None:
-    metadata = {"axes": "YX", "PhysicalSizeX": pixel_size_um, "PhysicalSizeY": pixel_size_um}
-    with whole(path) as partial:
-        tifffile.imwrite(partial, labels.astype(np.uint32), ome=True, compression="zlib", metadata=metadata)
+    with Image(path) as image:
+        return image.read(channel)

@@ -10,7 +10,8 @@ import numpy as np
 
 from spanflow.arrays import Array
 from spanflow.errors import BadCore
-from spanflow.formats.images import read_channel, write_mask
+from spanflow.formats.images import read_channel
+from spanflow.formats.masks import write_mask
 from spanflow.formats.output import read_json, write_json, write_parquet
 from spanflow.imaging.channels import Channel, background_for, nuclear_channels, reference_round
 from spanflow.imaging.registration import Transform, register_round
