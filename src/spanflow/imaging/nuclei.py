@@ -1,20 +1,124 @@
-"""Nucleus segmentation."""
+"""Nucleus segmentation by a small network. resources/segmentation/README.md is its model card."""
 
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import cv2
 import numpy as np
-from scipy import ndimage
-from skimage.feature import peak_local_max
-from skimage.filters import threshold_otsu
-from skimage.segmentation import watershed
 
 from spanflow.arrays import Array
+from spanflow.errors import InputError
+from spanflow.formats.image_base import Box
+from spanflow.imaging.contrast import NETWORK_PIXEL_UM, network_input, stain_range
+from spanflow.imaging.flows import follow, sample
+from spanflow.imaging.tiles import tiles
+from spanflow.locations import RESOURCES
+
+WEIGHTS = RESOURCES / "segmentation" / "nuclei.onnx"
+# In the network's pixels, and multiples of its stride. The margin holds a nucleus and what the network sees
+# around it, so a nucleus comes out the same in whichever tile.
+_STRIDE, _TILE, _MARGIN = 8, 768, 64
+_THRESHOLD = 0.0
 
 
-def segment_nuclei(image: Array, pixel_size_um: float) -> Array:
-    """Labels for a 2-D nuclear stain, with 0 for background."""
-    smooth = ndimage.gaussian_filter(image.astype(np.float32), 0.8 / pixel_size_um)
-    foreground = smooth > threshold_otsu(smooth)
-    blobs = -ndimage.gaussian_laplace(smooth, 1.8 / pixel_size_um)
-    peaks = peak_local_max(blobs * foreground, max(1, round(2 / pixel_size_um)), threshold_abs=0)
-    seeds = np.zeros(image.shape, np.int32)
-    seeds[tuple(peaks.T)] = np.arange(1, len(peaks) + 1)
-    return np.asarray(watershed(-blobs, seeds, mask=foreground), np.uint32)
+@cache
+def open_network(weights: Path) -> Any:
+    """It takes as many threads as OpenCV was given."""
+    import onnxruntime
+    from onnxruntime.capi import onnxruntime_pybind11_state as faults
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.inter_op_num_threads = max(cv2.getNumThreads(), 1), 1
+    remedy = "Give a file written by `python -m spanflow.imaging.training`."
+    try:
+        session = onnxruntime.InferenceSession(str(weights), options, providers=["CPUExecutionProvider"])
+    except (
+        faults.NoSuchFile,
+        faults.InvalidProtobuf,
+        faults.InvalidArgument,
+        faults.InvalidGraph,
+        faults.Fail,
+    ) as error:
+        raise InputError(weights, "is missing, or is not an ONNX file.", remedy) from error
+    if [entry.name for entry in (*session.get_inputs(), *session.get_outputs())] != ["stain", "flows"]:
+        raise InputError(weights, "is not a spanflow segmentation network.", remedy)
+    return session
+
+
+def segment_nuclei(image: Array, pixel_size_um: float, weights: Path = WEIGHTS) -> Array:
+    """32-bit labels, counted from 1, for a 2-D nuclear stain that is bright on dark. 0 is background."""
+    image = np.asarray(image)
+    if image.ndim != 2 or not image.size:
+        raise ValueError(f"the image must have rows and columns only, but its shape is {image.shape}")
+    if not 0.01 <= pixel_size_um <= 50:
+        raise ValueError(f"a pixel of {pixel_size_um} µm is not plausible")
+    labels, count = np.zeros(image.shape, np.uint32), 0
+    low, high = stain_range(image, pixel_size_um)
+    if high <= low:
+        return labels
+    zoom = pixel_size_um / NETWORK_PIXEL_UM
+    for tile in tiles([max(1, round(side * zoom)) for side in image.shape], _TILE, _MARGIN):
+        box = _in_image(tile.whole, zoom, image.shape)
+        stain = np.nan_to_num((image[box].astype(np.float32) - low) / (high - low), posinf=0, neginf=0)
+        output = _predict(_resampled(stain, box, tile.whole, zoom), weights)
+        found = _owned(follow(output[..., :2], output[..., 2] > _THRESHOLD), tile.own_in_whole)
+        if found.any():
+            found = _at_full_size(found, output, box, tile.whole, zoom)
+            found[labels[box] > 0] = 0
+            present = np.bincount(found.ravel()) > 0
+            present[0] = False
+            labels[box] += ((count + np.cumsum(present)) * present).astype(np.uint32)[found]
+            count += int(present.sum())
+    return labels
+
+
+def _in_image(box: Box, zoom: float, shape: tuple[int, ...]) -> Box:
+    rows, columns = (
+        slice(int(span.start / zoom), min(int(np.ceil(span.stop / zoom)) + 1, side))
+        for span, side in zip(box, shape, strict=True)
+    )
+    return rows, columns
+
+
+def _positions(box: Box, source: Box, zoom: float) -> Array:
+    """Where the pixels of `box` lie within `source`, whose image is `zoom` times as large."""
+    y, x = (
+        ((np.arange(span.start, span.stop) + 0.5) * zoom - 0.5 - origin.start).astype(np.float32)
+        for span, origin in zip(box, source, strict=True)
+    )
+    return np.dstack(np.meshgrid(x, y))
+
+
+def _resampled(stain: Array, box: Box, wanted: Box, zoom: float) -> Array:
+    if zoom < 0.9:
+        stain = cv2.GaussianBlur(stain, (0, 0), 0.35 * np.sqrt(zoom**-2 - 1))
+    return sample(stain, _positions(wanted, box, 1 / zoom), cv2.INTER_CUBIC)
+
+
+def _predict(stain: Array, weights: Path) -> Array:
+    """Rows x columns x (flow x, flow y, logit)."""
+    height, width = stain.shape
+    padded = np.pad(stain, [(0, -side % _STRIDE) for side in stain.shape])
+    output = open_network(weights).run(None, {"stain": network_input(padded)[None]})[0][0]
+    return np.asarray(cv2.merge(list(output[:, :height, :width])))
+
+
+def _owned(labels: Array, own: Box) -> Array:
+    """Only the nuclei whose centres lie in the tile's own part."""
+    rows, columns = np.nonzero(labels)
+    owner = labels[rows, columns]
+    kept = np.ones(labels.max() + 1, bool)
+    area = np.maximum(np.bincount(owner, minlength=len(kept)), 1)
+    for along, span in zip((rows, columns), own, strict=True):
+        centre = np.bincount(owner, along, len(kept)) / area
+        kept &= (span.start <= centre) & (centre < span.stop)
+    return np.asarray(labels * kept[labels])
+
+
+def _at_full_size(labels: Array, output: Array, box: Box, source: Box, zoom: float) -> Array:
+    """Each pixel takes a step along its arrow first, so outlines are smooth at any magnification."""
+    xy = _positions(box, source, zoom)
+    output = sample(output, xy)
+    found = sample(labels.astype(np.float32), xy + 1.5 * output[..., :2], cv2.INTER_NEAREST)
+    return np.asarray(found.astype(np.int32) * (output[..., 2] > _THRESHOLD))
