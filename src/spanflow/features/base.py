@@ -4,6 +4,8 @@ A family is a module with two functions:
 
     obstacle(description, settings) -> str | None    why it cannot run on such cells, if it cannot
     extract(job: FamilyJob) -> Features              may raise Skipped
+
+If it reads files of the user's, `input_files(settings)` lists them, so that it reruns when they change.
 """
 
 from collections.abc import Iterable
@@ -17,6 +19,7 @@ import pandas as pd
 from spanflow.arrays import Array
 from spanflow.formats.cell_store import CellStore
 from spanflow.formats.exclusions import Exclusion
+from spanflow.layout import Layout
 from spanflow.settings import Settings
 
 
@@ -24,11 +27,13 @@ from spanflow.settings import Settings
 class FamilyJob:
     """`frozen` is the `state` of an earlier run when a model is applied: use it, and learn nothing.
 
-    `folder` exists and is empty, for whatever else the family wants to keep.
+    `folder` exists and is empty, for whatever else the family wants to keep. Arrays that it saves there as
+    `state.npz` freeze too, and come back as `frozen["arrays"]`.
     """
 
     store: CellStore
     settings: Settings
+    layout: Layout
     folder: Path
     frozen: dict[str, Any] | None = None
 

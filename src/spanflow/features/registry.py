@@ -21,8 +21,12 @@ FAMILIES = {
     "span": Family("span", "spanflow.features.span", ("span",)),
     "span_whole": Family("span", "spanflow.features.span_whole", ("span",)),
     "heterogeneity": Family("heterogeneity", "spanflow.features.heterogeneity", ("heterogeneity", "seed")),
-    "architecture": Family("architecture", "spanflow.features.architecture", ("architecture", "seed")),
-    "phenes": Family("phenes", "spanflow.features.phenes", ("phenes", "seed")),
+    "architecture": Family(
+        "architecture", "spanflow.features.architecture", ("architecture", "pixel_size_um", "seed")
+    ),
+    "phenes": Family(
+        "phenes", "spanflow.features.phenes", ("phenes", "architecture.cell_types", "pixel_size_um", "seed")
+    ),
     "histology": Family("histology", "spanflow.features.histology", ("histology",), from_cells=False),
 }
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from spanflow.features.base import Features
@@ -35,6 +36,12 @@ def save_family(name: str, result: Features | str, layout: Layout) -> None:
 
 def load_record(name: str, layout: Layout) -> FamilyRecord:
     return FamilyRecord(**read_json(layout.family_record(name)))
+
+
+def frozen_state(name: str, layout: Layout) -> dict[str, Any]:
+    """All that the family learned from the cohort."""
+    arrays = layout.family_folder(name) / "state.npz"
+    return load_record(name, layout).state | ({"arrays": dict(np.load(arrays))} if arrays.exists() else {})
 
 
 def load_table(name: str, layout: Layout) -> pd.DataFrame:

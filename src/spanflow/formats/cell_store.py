@@ -39,6 +39,7 @@ class CellsDescription:
     # The panel's markers with the epithelial role.
     epithelial_markers: list[str] = field(default_factory=list)
     from_images: bool = False
+    from_sections: bool = False
     # Intensities were logged or otherwise transformed before they reached us.
     transformed: bool = False
 

@@ -26,7 +26,7 @@ def _diffuse(x: Array, sample: Sample, families: list[Array]) -> Posterior:
     if len(families) == 1:
         return average(accounts, [0.5, 0.5])
     accounts += [diffuse_posterior(x, sample, columns) for columns in families]
-    return average(accounts, [0.5, 0.25] + [0.25 / len(families)] * len(families))
+    return average(accounts, [0.5, 0.4] + [0.1 / len(families)] * len(families))
 
 
 def _posterior(x: Array, sample: Sample, families: list[Array]) -> Posterior:
@@ -40,7 +40,8 @@ def _posterior(x: Array, sample: Sample, families: list[Array]) -> Posterior:
         sparse = Posterior(
             sparse.evidence + rest.evidence, sparse.coefficients + rest.coefficients, sparse.inclusion
         )
-    return average([diffuse, sparse], [0.6, 0.4])
+    # A true sparse signal wins by a wide margin anyway, and a chance one adds noise to a diffuse score.
+    return average([diffuse, sparse], [0.9, 0.1])
 
 
 class CombinedModel(LinearModel):

@@ -61,7 +61,10 @@ MODELS = {
 
 
 def check_model_names(settings: Settings) -> None:
-    named = {"headline": [settings.headline], "validation.models": settings.validation.models or []}
+    named = {
+        "headline": [settings.headline or "combined"],
+        "validation.models": settings.validation.models or [],
+    }
     for key, names in named.items():
         for name in set(names) - set(MODELS):
             raise InputError(
@@ -69,10 +72,15 @@ def check_model_names(settings: Settings) -> None:
             )
 
 
+def headline_for(families: Collection[str], settings: Settings) -> str:
+    """It follows from the kinds of input, never from a score. Of H&E slides, `combined` sees only tissue shares."""
+    return settings.headline or ("crcnet" if list(families) == ["histology"] else "combined")
+
+
 def models_for(families: Collection[str], settings: Settings, binary: bool) -> list[str]:
     """The wanted models whose inputs exist, with the headline first."""
     wanted = [
-        settings.headline,
+        headline_for(families, settings),
         *(MODELS if settings.validation.models is None else settings.validation.models),
     ]
     available = {None, *families, *(["any"] if families else [])}

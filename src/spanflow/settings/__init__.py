@@ -27,6 +27,11 @@ class Settings(Section):
     )
     covariates: list[str] = Field([], description="Columns of clinical.csv for the clinical model.")
     treatment: str | None = Field(None, description="The column that says who was treated.")
+    untreated: Value | None = Field(
+        None,
+        description="The value of that column that other arms are compared with. "
+        "With null: 0, no, none, control, placebo or observation, else the first in order.",
+    )
     include: dict[str, list[Value] | Value] = Field(
         {}, description="Keep only patients with these values, such as {stage: [2, 3]}."
     )
@@ -36,8 +41,10 @@ class Settings(Section):
         description="Any of span, heterogeneity, architecture, phenes and histology. "
         "With null, all that the inputs allow.",
     )
-    headline: str = Field(
-        "combined", description="The model that the verdict is about, and that model/model.json holds."
+    headline: str | None = Field(
+        None,
+        description="The model that the verdict is about, and that model/model.json holds. "
+        "With null, `combined`, or `crcnet` for a study of H&E slides alone.",
     )
     bootstraps: int = Field(500, ge=2, le=100_000, description="Bootstraps of SpAn's feature selection.")
     seed: int = Field(1, ge=0, description="The same inputs and seed give the same results.")

@@ -55,6 +55,11 @@ class Networks(Section):
 
 class Pathways(Section):
     gmt: list[str] = Field([], description="GMT files of gene symbols.")
-    wikipathways: str | None = Field(
-        None, description="The web address of a WikiPathways GMT file to download, or `current`."
+    wikipathways: bool = Field(False, description="Download WikiPathways' human pathways, and use them too.")
+    wikipathways_url: str = Field(
+        "https://data.wikipathways.org/current/gmt/", description="The folder of the release to download."
+    )
+    gene_info_url: str = Field(
+        "https://ftp.ncbi.nlm.nih.gov/gene/DATA/GENE_INFO/Mammalia/Homo_sapiens.gene_info.gz",
+        description="NCBI's table that turns WikiPathways' gene numbers into symbols.",
     )

@@ -35,9 +35,9 @@ class SimulatedCohort:
     `effect` is the log hazard for one SD of each trait. Markers past the first nine are unnamed bystanders.
     """
 
-    patients: int = 120
+    patients: int = 180
     markers: int = len(_NAMED)
-    cells: int = 800
+    cells: int = 1000
     event_share: float = 0.5
     effect: float = 1.0
     seed: int = 1
@@ -54,11 +54,12 @@ class SimulatedCohort:
     def cores(self) -> pd.DataFrame:
         """A core a patient, on slides of 40 to 80 patients."""
         numbers = [f"{number:0{max(3, len(str(self.patients)))}}" for number in range(1, self.patients + 1)]
+        prefix = "P" if self.seed == 1 else f"S{self.seed}P"  # other seeds are other people
         slides = max(self.patients // 62, min(3, self.patients // 40), 1)
         return pd.DataFrame(
             {
                 "core": [f"core{number}" for number in numbers],
-                "patient": [f"P{number}" for number in numbers],
+                "patient": [f"{prefix}{number}" for number in numbers],
                 "slide": [f"slide{1 + row * slides // self.patients}" for row in range(self.patients)],
             }
         )

@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 from spanflow.arrays import Array
 
 # The mean area that a cell takes, lumina included.
-AREA_A_CELL_UM2 = 88.0
+AREA_A_CELL_UM2 = 75.0
 STROMAL_TYPES = {
     "Fibroblast": 0.4,
     "CD8+ T cell": 0.18,
@@ -23,13 +23,16 @@ def simulate_tissue(diameter_um: float, rng: np.random.Generator) -> pd.DataFram
     # A jittered hexagonal lattice keeps nuclei from lying on each other, as real ones do.
     xy = _lattice(radius, 7.8, 0.9, rng)
     xy = xy[np.hypot(*xy.T) < radius]
-    centres = _lattice(radius + 60, rng.uniform(105, 135), 14, rng)
-    size = rng.uniform(32, 52, len(centres))
+    centres = _lattice(radius + 60, rng.uniform(80, 95), 9, rng)
+    # The tumour has a front, past which there is only stroma, so that the three domains hold different cells.
+    direction = rng.normal(size=2)
+    centres = centres[centres @ direction / np.hypot(*direction) < rng.uniform(0, 0.4) * radius]
+    size = rng.uniform(40, 62, len(centres))
     distance, gland = KDTree(centres).query(xy)
     angle = np.arctan2(*(xy - centres[gland]).T)
     depth = distance / (size[gland] * (1 + 0.15 * np.sin(2 * angle + gland) + 0.08 * np.sin(3 * angle)))
     epithelial = depth < 1
-    kept = np.where(epithelial, depth > 0.25, rng.random(len(xy)) < 0.4)
+    kept = np.where(epithelial, depth > 0.2, rng.random(len(xy)) < 0.4)
     stromal_type = rng.choice(
         list(STROMAL_TYPES), len(xy), p=rng.dirichlet(40 * np.array([*STROMAL_TYPES.values()]))
     )

@@ -1,7 +1,7 @@
-"""Kendall's tau-b between all pairs of markers.
+"""Kendall's tau-b between all pairs of markers, by Knight's method.
 
-Each marker is ranked once. For a pair, cells are visited in the first marker's order, and a bit set over the
-second marker's ranks counts the discordant cells seen so far.
+Each marker is ranked once. For a pair, cells are put in order of one marker and then the other, and the
+concordant pairs are counted among those that rise in the second.
 """
 
 from typing import Any
@@ -13,83 +13,118 @@ from numba.extending import intrinsic
 from spanflow.arrays import Array
 from spanflow.jit import kernel
 
+_U = np.uint64  # unsigned indices spare numba's check for negative ones
+_ONES_ABOVE = (1 - np.tri(4, dtype=np.uint16)).view(_U).ravel()
+
 
 def _define_popcount(context: Any, word: Any) -> Any:
-    return types.int64(types.uint64), lambda context, builder, signature, args: builder.ctpop(args[0])
+    return types.uint64(types.uint64), lambda context, builder, signature, args: builder.ctpop(args[0])
 
 
 _popcount = intrinsic(_define_popcount)
 
 
 @kernel
-def _rank(values: Array, order: Array) -> tuple[Array, Array, Array]:
-    """Per marker and cell, its place in `order` and the place of the last cell tied with it; -1 if missing."""
-    place, last = np.full(values.shape, -1, np.int32), np.full(values.shape, -1, np.int32)
-    measured = np.zeros(len(values), np.int64)
-    for marker in range(len(values)):
-        row, cells = values[marker], order[marker]
-        measured[marker] = end = (row == row).sum()
-        for k in range(measured[marker] - 1, -1, -1):
-            if k == measured[marker] - 1 or row[cells[k]] != row[cells[k + 1]]:
-                end = k
-            place[marker, cells[k]], last[marker, cells[k]] = k, end
-    return place, last, measured
+def _rising_pairs(places: Array, first: Array) -> int:
+    """How many pairs rise strictly, where `first[place]` is the lowest of the places that tie with it.
+
+    A bit set holds the places seen. Over each block of 64 words stands a tree with four children a node. A node
+    is one word of four 16-bit counts, each of the places in the children below, so one addition updates it.
+    """
+    blocks = len(first) // 4096 + 1
+    bits, low, middle = np.zeros(blocks * 64, _U), np.zeros(blocks * 16, _U), np.zeros(blocks * 4, _U)
+    high, total = np.zeros(blocks, _U), _U(0)
+    low_counts, middle_counts, high_counts = low.view(np.uint16), middle.view(np.uint16), high.view(np.uint16)
+    for k in range(len(places)):
+        at, bar = _U(places[k]), _U(first[places[k]])
+        total += _popcount(bits[bar >> _U(6)] & ~(~_U(0) << (bar & _U(63))))
+        total += _U(low_counts[bar >> _U(6)]) + middle_counts[bar >> _U(8)] + high_counts[bar >> _U(10)]
+        bits[at >> _U(6)] |= _U(1) << (at & _U(63))
+        low[at >> _U(8)] += _ONES_ABOVE[at >> _U(6) & _U(3)]
+        middle[at >> _U(10)] += _ONES_ABOVE[at >> _U(8) & _U(3)]
+        high[at >> _U(12)] += _ONES_ABOVE[at >> _U(10) & _U(3)]
+    below = np.zeros(blocks, _U)
+    for k in range(len(places) if blocks > 1 else 0):
+        total += below[first[places[k]] >> 12]
+        for block in range((places[k] >> 12) + 1, blocks):
+            below[block] += _U(1)
+    return np.int64(total)  # type: ignore[return-value]
 
 
 @kernel
-def _tau(cells: Array, first_last: Array, place: Array, last: Array, scratch: Array) -> float:
-    """`cells` are those with the first marker, in its order. `place` and `last` are the second marker's."""
-    words = len(place) // 64 + 1
-    shift = 6  # 64 words a block, so that each step of counting is one short vector loop
-    bits, above = np.zeros(words, np.uint64), np.zeros(((words >> shift) + 1) << shift, np.int16)
-    blocks_above = np.zeros((words >> shift) + 1, np.int32)
-    seen, in_group = scratch[0], scratch[1]
-    seen[:] = 0
-    count = discordant = tied_first = tied_second = tied_both = start = 0
-    lanes = np.arange(1 << shift).astype(np.int16)
-    while start < len(cells):
-        stop = first_last[cells[start]] + 1
-        size = 0
-        for k in range(start, stop):
-            end = last[cells[k]]
-            if end >= 0:
-                word = end >> 6
-                discordant += _popcount(bits[word] >> np.uint64(end & 63) >> np.uint64(1))
-                discordant += above[word] + blocks_above[word >> shift]
-                tied_second += seen[end]
-                tied_both += in_group[end]
-                seen[end] += 1
-                in_group[end] += 1
-                size += 1
-        for k in range(start, stop):
-            at = place[cells[k]]
-            if at >= 0:
-                in_group[last[cells[k]]] = 0
-                word = at >> 6
-                bits[word] |= np.uint64(1) << np.uint64(at & 63)
-                base, lane = np.uint64(word >> shift << shift), np.int16(word & 63)
-                for j in range(len(lanes)):
-                    above[base + np.uint64(j)] += lanes[j] < lane
-                for j in range(word >> shift):
-                    blocks_above[j] += 1
-        count += size
-        tied_first += size * (size - 1) // 2
-        start = stop
+def _rank(values: Array, order: Array) -> tuple[Array, int]:
+    """For cells in `order`, the place of the first cell with the same value; and the number of tied pairs."""
+    first, tied = np.zeros(len(order), np.uint32), 0
+    for k in range(1, len(order)):
+        first[k] = first[k - 1] if values[order[k]] == values[order[k - 1]] else k
+        tied += k - np.int64(first[k])
+    return first, tied
+
+
+@kernel
+def _tau(rank_a: Array, first_a: Array, tied_a: int, order_b: Array, first_b: Array, tied_b: int) -> float:
+    """`rank_a` is `first_a` by cell."""
+    count = len(order_b)
     pairs = count * (count - 1) // 2
-    if max(tied_first, tied_second) == pairs:
+    if max(tied_a, tied_b) == pairs:
         return np.nan
-    difference = pairs - tied_first - tied_second + tied_both - 2 * discordant
-    return float(difference / np.sqrt(float(pairs - tied_first) * float(pairs - tied_second)))
+    places = np.empty(count, np.uint32)
+    if tied_a == 0:
+        for k in range(count):
+            places[rank_a[order_b[k]]] = k
+    else:
+        free = first_a.copy()
+        for k in range(count):
+            group = rank_a[order_b[k]]
+            place = free[group]
+            places[place], free[group] = k, place + 1
+    # Thresholding ties most cells at the bottom of both markers. They come first, and are counted in one go.
+    bottom_a, bottom_b = np.searchsorted(first_a, 1), np.searchsorted(first_b, 1)
+    bottom = np.searchsorted(places[:bottom_a], bottom_b)
+    places, first_a, tied_both = places[bottom:], first_a[bottom:], bottom * (bottom - 1) // 2
+    if min(tied_a, tied_b) > 0:
+        run, last = 0, -1
+        for k in range(len(places)):
+            group = first_b[places[k]]
+            run = (run + 1) * ((group == last) & (first_a[k] != k + bottom))
+            tied_both, last = tied_both + run, group
+    concordant = _rising_pairs(places, first_b) + bottom * (count - bottom_b) - (tied_a - tied_both)
+    difference = 2 * concordant - (pairs - tied_a - tied_b + tied_both)
+    return float(difference / np.sqrt(float(pairs - tied_a) * float(pairs - tied_b)))
+
+
+@kernel
+def _having(order: Array, values: Array) -> Array:
+    kept, count = np.empty_like(order), 0
+    for cell in order:
+        kept[count] = cell
+        count += not np.isnan(values[cell])
+    return kept[:count]
 
 
 @kernel
 def _matrix(values: Array, order: Array) -> Array:
-    place, last, measured = _rank(values, order)
-    tau, scratch = np.empty((len(values), len(values))), np.zeros((2, values.shape[1]), np.int32)
-    for a in range(len(values)):
-        cells = order[a, : measured[a]]
-        for b in range(a, len(values)):
-            tau[a, b] = tau[b, a] = _tau(cells, last[a], place[b], last[b], scratch)
+    markers, cells = values.shape
+    measured = [cells - np.isnan(row).sum() for row in values]
+    orders = [order[m][: measured[m]] for m in range(markers)]  # NaN sorts last
+    ranked = [_rank(values[m], orders[m]) for m in range(markers)]
+    tau, rank, joint_rank = (
+        np.empty((markers, markers)),
+        np.empty(cells, np.uint32),
+        np.empty(cells, np.uint32),
+    )
+    for a in range(markers):
+        rank[orders[a]] = ranked[a][0]
+        for b in range(a, markers):
+            if measured[a] == measured[b] == cells:
+                tau[a, b] = _tau(rank, *ranked[a], orders[b], *ranked[b])
+            else:
+                order_a, order_b = _having(orders[a], values[b]), _having(orders[b], values[a])
+                (first_a, tied_a), (first_b, tied_b) = _rank(values[a], order_a), _rank(values[b], order_b)
+                for k in range(len(order_a)):
+                    joint_rank[order_a[k]] = first_a[k]
+                tau[a, b] = _tau(joint_rank, first_a, tied_a, order_b, first_b, tied_b)
+            tau[b, a] = tau[a, b]
     return tau
 
 

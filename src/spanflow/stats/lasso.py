@@ -15,6 +15,16 @@ from spanflow.stats.outcome import Outcome
 
 # A bootstrap's path has up to this many lambdas, evenly spaced in log down to a twentieth of the largest.
 _STEPS, _STEP = 40, 0.05 ** (1 / 39)
+_OVERSHOOT = 1.25
+
+
+class _Design(NamedTuple):
+    """`coarse * step` is `x - mean` to 16 bits. It fits in the cache, and screening every feature is the main cost."""
+
+    x: Array
+    mean: Array
+    coarse: Array
+    step: Array
 
 
 class _Path(NamedTuple):
@@ -23,62 +33,96 @@ class _Path(NamedTuple):
     features: Array
     size: Array
     member: Array
-    columns: Array  # the working set's columns, a row each, for the patients in the fit
+    columns: Array  # the working set's exact columns, a row each, for the patients in the fit
     beta: Array  # in the order of `features`
     score: Array
     residual: Array
     curvature: Array
-    gradient: Array  # of every feature
+    gradient: Array  # for every feature, a bound on its size
 
 
 @kernel
-def _update_gradient(x: Array, rows: Array, path: _Path) -> None:
-    gradient, residual = path.gradient, path.residual.astype(x.dtype)
-    gradient[:] = 0
-    blocked = len(rows) - len(rows) % 4
+def _design(x: Array) -> _Design:
+    n, p = x.shape
+    total, low, high = np.zeros(p), x[0].copy(), x[0].copy()
+    for i in range(n):
+        for j in range(p):
+            value = x[i, j]
+            total[j] += value
+            low[j], high[j] = value if value < low[j] else low[j], value if value > high[j] else high[j]
+    mean, step, coarse = total / n, (high - low) / 32000, np.empty((n, p), np.int16)
+    inverse = np.where(step > 0, 1 / step, 0.0)
+    for i in range(n):
+        for j in range(p):
+            coarse[i, j] = np.int32((x[i, j] - mean[j]) * inverse[j])
+    return _Design(x, mean, coarse, step)
+
+
+@kernel
+def _update_gradient(design: _Design, rows: Array, path: _Path) -> None:
+    x, gradient, r = design.coarse, path.gradient, path.residual.astype(np.float32)
+    sums, blocked, f = np.zeros(len(gradient), np.float32), len(rows) - len(rows) % 4, np.float32
     for i in range(0, blocked, 4):  # four rows a pass: the loop is bound by its stores
         a, b, c, d = x[rows[i]], x[rows[i + 1]], x[rows[i + 2]], x[rows[i + 3]]
-        ra, rb, rc, rd = residual[i], residual[i + 1], residual[i + 2], residual[i + 3]
-        for j in range(len(gradient)):
-            gradient[j] += ra * a[j] + rb * b[j] + rc * c[j] + rd * d[j]
+        ra, rb, rc, rd = r[i], r[i + 1], r[i + 2], r[i + 3]
+        for j in range(len(sums)):
+            sums[j] += ra * f(a[j]) + rb * f(b[j]) + rc * f(c[j]) + rd * f(d[j])
     for i in range(blocked, len(rows)):
-        a, ra = x[rows[i]], residual[i]
-        for j in range(len(gradient)):
-            gradient[j] += ra * a[j]
+        a, ra = x[rows[i]], r[i]
+        for j in range(len(sums)):
+            sums[j] += ra * f(a[j])
+    rounding, step = 1.1 * np.abs(r).sum(), design.step
+    for j in range(len(sums)):
+        gradient[j] = (abs(sums[j]) + rounding) * step[j]
 
 
 @kernel
-def _start(x: Array, rows: Array, sample: Sample) -> _Path:
-    n, p = len(rows), x.shape[1]
+def _start(design: _Design, rows: Array, sample: Sample) -> _Path:
+    n, p = len(rows), len(design.mean)
     features, size, member = np.empty(p, np.int64), np.zeros(1, np.int64), np.zeros(p, np.bool_)
-    score, gradient = sample.offset.copy(), np.empty(p, x.dtype)
+    padded = -(-n // 32) * 32  # zeros up to a whole number of vectors spare each loop its slow scalar tail
+    columns, score = np.empty((p, padded)), sample.offset.copy()
     path = _Path(
-        features, size, member, np.empty((p, n)), np.zeros(p), score, np.empty(n), np.empty(n), gradient
+        features, size, member, columns, np.zeros(p), score, np.zeros(padded), np.zeros(padded), np.empty(p)
     )
     log_likelihood(path.score, sample, path.residual, path.curvature)
-    _update_gradient(x, rows, path)
+    _update_gradient(design, rows, path)
     return path
 
 
 @kernel
-def _admit(x: Array, rows: Array, path: _Path, bar: float) -> int:
-    """Add to the working set the features whose gradient passes the bar, and count them."""
+def _admit(design: _Design, rows: Array, path: _Path, bar: float) -> int:
+    """Add to the working set the features whose gradient may pass the bar, and count them."""
     size, before = path.size[0], path.size[0]
-    gradient, member, columns = path.gradient, path.member, path.columns
+    x, gradient, member, columns = design.x, path.gradient, path.member, path.columns
     for j in range(len(gradient)):
-        if abs(gradient[j]) > bar and not member[j]:
-            member[j], path.features[size] = True, j
+        if gradient[j] > bar and not member[j]:
+            member[j], path.features[size], mean = True, j, design.mean[j]
             for i in range(len(rows)):
-                columns[size, i] = x[rows[i], j]
+                columns[size, i] = x[rows[i], j] - mean
+            columns[size, len(rows) :] = 0
             size += 1
     path.size[0] = size
     return int(size - before)
 
 
 @kernel
-def _descend(path: _Path, penalty: float, tolerance: float) -> float:
-    """Sweep the local quadratic model. Returns how far from optimal the first sweep found it."""
-    size, n = path.size[0], len(path.score)
+def _is_optimal(path: _Path, penalty: float, slack: float) -> bool:
+    """Whether the working set meets its optimality conditions."""
+    columns, beta, residual = path.columns, path.beta, path.residual
+    for k in range(path.size[0] - 1, -1, -1):  # the latest to enter are the likeliest to fail
+        slope = 0.0
+        for i in range(len(residual)):
+            slope += columns[k, i] * residual[i]
+        if not (abs(slope - penalty * np.sign(beta[k])) if beta[k] else abs(slope) - penalty) <= slack:
+            return False
+    return True
+
+
+@kernel
+def _descend(path: _Path, penalty: float, slack: float) -> None:
+    """Sweep the local quadratic model, until its steps are a fraction of those of the first sweep."""
+    size, n = path.size[0], len(path.residual)
     columns, beta, curvature, residual = path.columns, path.beta, path.curvature, path.residual
     # Centring each column by the curvature gives the model the likelihood's indifference to a constant.
     means, squares, total, first = np.zeros(size), np.zeros(size), curvature.sum() + 1e-300, 0.0
@@ -87,55 +131,64 @@ def _descend(path: _Path, penalty: float, tolerance: float) -> float:
         for k in range(size):
             if sweep > 0 and beta[k] == 0:
                 continue
-            column, slope = columns[k], 0.0
-            for i in range(n):
-                slope += column[i] * residual[i]
-            if beta[k] == 0 and abs(slope) <= penalty:
-                continue
-            if squares[k] == 0:
+            slope = 0.0
+            if sweep > 0:
+                for i in range(n):
+                    slope += columns[k, i] * residual[i]
+            else:
                 linear, square = 0.0, 0.0
                 for i in range(n):
-                    linear += curvature[i] * column[i]
-                    square += curvature[i] * column[i] * column[i]
+                    slope += columns[k, i] * residual[i]
+                    linear += curvature[i] * columns[k, i]
+                    square += curvature[i] * columns[k, i] * columns[k, i]
                 means[k], squares[k] = linear / total, max(square - linear * linear / total, 1e-300)
+            if beta[k] == 0 and abs(slope) <= penalty:
+                continue
             free = beta[k] * squares[k] + slope
-            change = np.sign(free) * max(abs(free) - penalty, 0.0) / squares[k] - beta[k]
+            change = np.copysign(max(abs(free) - penalty, 0.0), free) / squares[k] - beta[k]
+            # Longer steps converge sooner, and are safe while they keep the sign.
+            if abs(free) > penalty and beta[k] * (beta[k] + _OVERSHOOT * change) > 0:
+                change *= _OVERSHOOT
             beta[k] += change
             mean = means[k]
             for i in range(n):
-                residual[i] -= change * curvature[i] * (column[i] - mean)
+                residual[i] -= change * curvature[i] * (columns[k, i] - mean)
             worst = max(worst, abs(change) * squares[k])
         first = worst if sweep == 0 else first
-        if worst < max(tolerance, 0.2 * first):
+        if worst <= max(slack, 0.25 * first):
             break
-    return first
 
 
 @kernel
 def _objective(path: _Path, sample: Sample, penalty: float) -> float:
     """Bring the scores and derivatives up to date with the coefficients."""
-    score, norm = path.score, 0.0
+    score, columns, norm = path.score, path.columns, 0.0
     score[:] = sample.offset
     for k in range(path.size[0]):
-        beta, column = path.beta[k], path.columns[k]
+        beta = path.beta[k]
         if beta != 0:
             norm += abs(beta)
             for i in range(len(score)):
-                score[i] += beta * column[i]
+                score[i] += beta * columns[k, i]
     return penalty * norm - log_likelihood(score, sample, path.residual, path.curvature)
 
 
 @kernel
 def _solve(
-    x: Array, rows: Array, sample: Sample, path: _Path, penalty: float, last: float, slack: float
+    design: _Design, rows: Array, sample: Sample, path: _Path, penalty: float, last: float, slack: float
 ) -> bool:
     """Move the path to this penalty, until no optimality condition is off by more than `slack`."""
-    _admit(x, rows, path, max(2 * penalty - last, 0.8 * penalty))  # the sequential strong rule
+    _admit(design, rows, path, max(2 * penalty - last, 0.8 * penalty))  # the sequential strong rule
     objective = _objective(path, sample, penalty)
     for _ in range(5000):
+        if _is_optimal(path, penalty, slack):
+            _update_gradient(design, rows, path)
+            if _admit(design, rows, path, penalty) == 0:
+                return bool(np.isfinite(objective))
+            continue
         beta = path.beta[: path.size[0]]
         before = beta.copy()
-        violation = _descend(path, penalty, slack)
+        _descend(path, penalty, slack)
         reached = _objective(path, sample, penalty)
         for _ in range(30):
             if reached <= objective + 1e-11 * abs(objective):
@@ -143,22 +196,22 @@ def _solve(
             beta[:] = (beta + before) / 2
             reached = _objective(path, sample, penalty)
         objective = reached
-        if violation < slack:
-            _update_gradient(x, rows, path)
-            if _admit(x, rows, path, penalty) == 0:
-                return bool(np.isfinite(objective))
     return False
 
 
 @kernel
-def _whole_path(x: Array, sample: Sample, penalties: Array, slack: float) -> Array:
-    rows = np.arange(len(x))
-    path = _start(x, rows, sample)
-    coefficients = np.zeros((len(penalties), x.shape[1]))
-    last = largest = float(np.abs(path.gradient).max())
+def _whole_path(design: _Design, rows: Array, sample: Sample, penalties: Array) -> Array:
+    path = _start(design, rows, sample)
+    coefficients = np.zeros((len(penalties), len(design.mean)))
+    last = largest = float(path.gradient.max())
     for step, penalty in enumerate(penalties):
+        if step > 1 and penalties[step - 2] > last:  # start on the line through the last two solutions
+            reach = min(1.0, (last - penalty) / (penalties[step - 2] - last))
+            for k in range(path.size[0]):
+                guess = path.beta[k] + reach * (path.beta[k] - coefficients[step - 2, path.features[k]])
+                path.beta[k] = guess if guess * path.beta[k] > 0 else 0.0
         if penalty < largest:
-            if not _solve(x, rows, sample, path, penalty, last, slack * largest):
+            if not _solve(design, rows, sample, path, penalty, last, 5e-5 * penalty + 1e-9 * largest):
                 coefficients[step:] = np.nan
                 break
             last = penalty
@@ -169,18 +222,15 @@ def _whole_path(x: Array, sample: Sample, penalties: Array, slack: float) -> Arr
 
 def lasso_path(x: Array, outcome: Outcome, lambdas: Array) -> Array:
     """Coefficients, features x lambdas. From a lambda at which the fit diverges, they are NaN."""
-    x, lambdas = np.asarray(x, float), np.atleast_1d(np.asarray(lambdas, float))
+    x, lambdas = np.ascontiguousarray(x, float), np.atleast_1d(np.asarray(lambdas, float))
     if x.ndim != 2 or not len(x) == len(outcome.time) == len(outcome.event) or x.size == 0:
         raise ValueError("x must be patients x features, with a time and an event for each patient")
-    order, sample = in_time_order(outcome)
-    means = x.mean(axis=0)
-    if not (np.isfinite(means).all() and np.isfinite(outcome.time).all() and (lambdas >= 0).all()):
+    design = _design(x)
+    if not (np.isfinite(design.mean).all() and np.isfinite(outcome.time).all() and (lambdas >= 0).all()):
         raise ValueError("x and time must be finite, and lambdas must not be negative")
-    centred = np.take(x, order, axis=0, out=np.empty(x.shape), mode="clip")
-    centred -= means
     descending = np.argsort(-lambdas, kind="stable")
-    coefficients = _whole_path(centred, sample, lambdas[descending] * len(x), 1e-6)
-    return coefficients[np.argsort(descending)].T
+    coefficients = _whole_path(design, *in_time_order(outcome), lambdas[descending] * len(x))
+    return (coefficients if (np.diff(lambdas) <= 0).all() else coefficients[np.argsort(descending)]).T
 
 
 def cox_lasso_path(x: Array, time: Array, event: Array, lambdas: Array) -> Array:
@@ -191,16 +241,16 @@ def cox_lasso_path(x: Array, time: Array, event: Array, lambdas: Array) -> Array
 
 
 @kernel
-def _best_out_of_bag(x: Array, everyone: Sample, counts: Array, best_beta: Array) -> bool:
+def _best_out_of_bag(design: _Design, everyone: Sample, counts: Array, best_beta: Array) -> bool:
     rows, left = np.flatnonzero(counts), np.flatnonzero(counts == 0)
     if len(left) < 2:
         return True
     sample, judge = subsample(everyone, rows, counts[rows]), subsample(everyone, left, np.ones(len(left)))
-    path, scratch = _start(x, rows, sample), np.empty((2, len(left)))
+    x, path, scratch = design.x, _start(design, rows, sample), np.empty((2, len(left)))
     best, best_step = log_likelihood(judge.offset, judge, scratch[0], scratch[1]), 0
-    last = float(np.abs(path.gradient).max())
+    last = float(path.gradient.max())
     for step in range(1, _STEPS if last > 0 else 0):
-        if not _solve(x, rows, sample, path, last * _STEP, last, 2e-3 * last):
+        if not _solve(design, rows, sample, path, last * _STEP, last, 2e-3 * last):
             return step > 1
         last *= _STEP
         score = judge.offset.copy()
@@ -225,10 +275,10 @@ def bootstrap_lasso(x: Array, outcome: Outcome, counts: Array) -> Array:
     `x` should be standardized. `counts` is bootstraps x patients.
     """
     order, sample = in_time_order(outcome)
-    single = np.ascontiguousarray(x[order], np.float32)  # half the memory traffic, and ample for selection
+    design = _design(np.ascontiguousarray(x[order], float))
     coefficients = np.zeros((len(counts), x.shape[1]))
     converged = [
-        _best_out_of_bag(single, sample, weights, beta)
+        _best_out_of_bag(design, sample, weights, beta)
         for weights, beta in zip(np.ascontiguousarray(counts[:, order], float), coefficients, strict=True)
     ]
     if not all(converged):

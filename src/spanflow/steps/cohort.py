@@ -9,7 +9,7 @@ from spanflow.errors import InputError
 from spanflow.features.stored import load_record, load_table
 from spanflow.formats.exclusions import write_exclusions
 from spanflow.layout import Layout
-from spanflow.learners.registry import models_for
+from spanflow.learners.registry import headline_for, models_for
 from spanflow.stats.outcome import Outcome
 from spanflow.study.clinical import UNITS_A_YEAR, Clinical
 from spanflow.study.cohort import check_enough, select_patients
@@ -59,7 +59,7 @@ def build_cohort(study: Study, families: list[str], layout: Layout) -> None:
     patients, excluded = select_patients(clinical, settings, measured)
     check_enough(clinical, patients, study.file("clinical"))
     models = models_for(available, settings, clinical.binary)
-    if available and settings.headline not in models:
+    if available and headline_for(available, settings) not in models:
         skipped = "".join(f" {family} is skipped: {reason}." for family, reason in reasons.items() if reason)
         cause = f"the inputs do not allow the model '{settings.headline}'.{skipped}"
         raise InputError("config.yaml", cause, "Supply its inputs, or name another.", "setting `headline`")

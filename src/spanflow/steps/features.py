@@ -27,7 +27,7 @@ def extract_family(name: str, settings: Settings, layout: Layout, frozen: dict[s
     folder.mkdir(parents=True)
     try:
         reason = family.obstacle(store.description, settings)
-        result = reason or family.extract(FamilyJob(store, settings, folder, frozen))
+        result = reason or family.extract(FamilyJob(store, settings, layout, folder, frozen))
     except Skipped as skipped:
         result = str(skipped)
     if isinstance(result, str):

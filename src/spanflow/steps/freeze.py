@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from spanflow.features.registry import FAMILIES
-from spanflow.features.stored import load_record
+from spanflow.features.stored import frozen_state
 from spanflow.formats.output import read_json, write_csv, write_json
 from spanflow.layout import Layout
 from spanflow.learners.base import CLINICAL, Inputs, Term, Training
@@ -33,7 +33,7 @@ def _freeze(
     if MODELS[model.name].family is None:
         families = []
     ours = [FAMILIES[family] for family in families if family in FAMILIES]
-    sections = {section for family in ours for section in family.settings}
+    sections = {name.partition(".")[0] for family in ours for name in family.settings} - {"pixel_size_um"}
     from_cells = any(family.from_cells for family in ours)
     training: dict[str, Any] = {
         "patients": sorted(map(patient_digest, cohort.patients)),
@@ -47,7 +47,7 @@ def _freeze(
         {"binary": cohort.outcome.binary, "unit": cohort.unit, "horizon": cohort.outcome.horizon},
         settings.model_dump(mode="json", include={*sections, *(_CELL_SETTINGS if from_cells else ())}),
         read_json(layout.preparation) if from_cells else None,
-        {family: load_record(family, layout).state for family in families},
+        {family: frozen_state(family, layout) for family in families},
         training,
     )
 
@@ -62,7 +62,7 @@ def freeze_models(settings: Settings, layout: Layout) -> None:
         log.info("%s: %s", name, model.status)
         frozen = _freeze(model, cohort, training.inputs, settings, layout)
         frozen.save(layout.model(name))
-        headline = frozen if name == settings.headline else headline
+        headline = frozen if cohort.families and name == cohort.models[0] else headline
         terms += [(name, *term) for term in (model.learner.terms() if model.learner else [])]
         risks[name] = model.predict(training.inputs)
     write_csv(pd.DataFrame(terms, columns=["model", *Term._fields]), layout.model_table("features"))

@@ -93,9 +93,10 @@ def _left_out_answer(results: Results) -> Answer:
 
 
 def build(results: Results) -> Section:
-    cohort, headline = results.cohort, results.study.settings.headline
+    cohort = results.cohort
     answers: list[Block]
-    if cohort and headline in cohort.models:
+    if cohort and cohort.families:
+        headline = cohort.models[0]
         performance = results.validation("performance")
         answers = [
             signal_answer(performance, headline),
