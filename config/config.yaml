@@ -39,6 +39,10 @@ covariates: []
 # The column that says who was treated.
 treatment: null
 
+# The value of that column that other arms are compared with. With null: 0, no, none, control, placebo or
+# observation, else the first in order.
+untreated: null
+
 # Keep only patients with these values, such as {stage: [2, 3]}.
 include: {}
 
@@ -48,8 +52,9 @@ compare: null
 # Any of span, heterogeneity, architecture, phenes and histology. With null, all that the inputs allow.
 analyses: null
 
-# The model that the verdict is about, and that model/model.json holds.
-headline: "combined"
+# The model that the verdict is about, and that model/model.json holds. With null, `combined`, or `crcnet` for
+# a study of H&E slides alone.
+headline: null
 
 # Bootstraps of SpAn's feature selection.
 bootstraps: 500
@@ -242,8 +247,12 @@ networks:
 pathways:
   # GMT files of gene symbols.
   gmt: []
-  # The web address of a WikiPathways GMT file to download, or `current`.
-  wikipathways: null
+  # Download WikiPathways' human pathways, and use them too.
+  wikipathways: false
+  # The folder of the release to download.
+  wikipathways_url: "https://data.wikipathways.org/current/gmt/"
+  # NCBI's table that turns WikiPathways' gene numbers into symbols.
+  gene_info_url: "https://ftp.ncbi.nlm.nih.gov/gene/DATA/GENE_INFO/Mammalia/Homo_sapiens.gene_info.gz"
 
 # Cells and outlines for other tools.
 export:

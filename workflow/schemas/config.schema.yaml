@@ -564,12 +564,20 @@ $defs:
         title: Gmt
         type: array
       wikipathways:
-        anyOf:
-        - type: string
-        - type: 'null'
-        default: null
-        description: The web address of a WikiPathways GMT file to download, or `current`.
+        default: false
+        description: Download WikiPathways' human pathways, and use them too.
         title: Wikipathways
+        type: boolean
+      wikipathways_url:
+        default: https://data.wikipathways.org/current/gmt/
+        description: The folder of the release to download.
+        title: Wikipathways Url
+        type: string
+      gene_info_url:
+        default: https://ftp.ncbi.nlm.nih.gov/gene/DATA/GENE_INFO/Mammalia/Homo_sapiens.gene_info.gz
+        description: NCBI's table that turns WikiPathways' gene numbers into symbols.
+        title: Gene Info Url
+        type: string
     title: Pathways
     type: object
   Phenes:
@@ -730,6 +738,17 @@ properties:
     default: null
     description: The column that says who was treated.
     title: Treatment
+  untreated:
+    anyOf:
+    - type: boolean
+    - type: integer
+    - type: number
+    - type: string
+    - type: 'null'
+    default: null
+    description: 'The value of that column that other arms are compared with. With null: 0, no, none, control, placebo
+      or observation, else the first in order.'
+    title: Untreated
   include:
     additionalProperties:
       anyOf:
@@ -772,10 +791,13 @@ properties:
       allow.
     title: Analyses
   headline:
-    default: combined
-    description: The model that the verdict is about, and that model/model.json holds.
+    anyOf:
+    - type: string
+    - type: 'null'
+    default: null
+    description: The model that the verdict is about, and that model/model.json holds. With null, `combined`, or
+      `crcnet` for a study of H&E slides alone.
     title: Headline
-    type: string
   bootstraps:
     default: 500
     description: Bootstraps of SpAn's feature selection.
@@ -923,7 +945,9 @@ properties:
     $ref: '#/$defs/Pathways'
     default:
       gmt: []
-      wikipathways: null
+      wikipathways: false
+      wikipathways_url: https://data.wikipathways.org/current/gmt/
+      gene_info_url: https://ftp.ncbi.nlm.nih.gov/gene/DATA/GENE_INFO/Mammalia/Homo_sapiens.gene_info.gz
     description: Pathway enrichment of the networks.
   export:
     $ref: '#/$defs/Export'
