@@ -1,1 +1,26 @@
-# Rules for adjusted.
+# The patients' characteristics, and hazard ratios adjusted for the covariates.
+
+from spanflow.analyses.result_tables import ADJUSTED, adjusted_table
+
+if MODELLING and (SETTINGS.covariates or SETTINGS.adjusted.biomarkers):
+
+    rule adjusted:
+        input:
+            OUT.cohort,
+            OUT.validation("predictions"),
+            family_files(FAMILIES),
+        output:
+            [adjusted_table(name, OUT) for name in ADJUSTED],
+        log:
+            LOGS / "adjusted.log",
+        conda:
+            "../envs/analysis.yaml"
+        resources:
+            mem_mb=memory(1500, times_input=5),
+            runtime=minutes(30),
+        params:
+            uses=uses("adjusted", "covariates", "treatment", "seed", code=["steps.adjusted"]),
+        script:
+            "../workflow/scripts/adjusted.py"
+
+    REPORTED.extend(rules.adjusted.output)

@@ -1,0 +1,165 @@
+"""Clinical covariates as the terms and strata of a Cox model, fitted to every imputed data set."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from spanflow.arrays import Array
+from spanflow.errors import FitFailed
+from spanflow.stats.cox import CoxFit, fit_cox, proportional_hazards_test
+from spanflow.stats.imputation import cumulative_hazard, impute
+from spanflow.stats.outcome import Outcome
+from spanflow.stats.pooling import pooled_wald
+
+_MOST_CATEGORIES = 20
+_MOST_STRATA = 5
+_LEAST_ON_A_SLIDE = 10
+
+
+def slide_strata(slides: Array) -> Array:
+    """A number a patient. Slides of fewer than 10 patients are too small to compare within, and share one."""
+    _, codes, sizes = np.unique(slides, return_inverse=True, return_counts=True)
+    return np.where(sizes[codes] >= _LEAST_ON_A_SLIDE, codes, -1)
+
+
+@dataclass(frozen=True)
+class Variable:
+    """`columns` is patients x `levels`, with NaN for missing. Each is set against `reference`, if there is one.
+
+    `groups` numbers the strata that the variable would make, and `graded` says that it still varies within them.
+    `eventless` marks the patients of categories with no event: their hazard ratio is 0, and they inform no other.
+    """
+
+    name: str
+    columns: Array
+    levels: list[str]
+    reference: str
+    groups: Array
+    graded: bool
+    eventless: Array
+
+    @classmethod
+    def of(cls, values: pd.Series, event: Array) -> Self:
+        """Text is set against its commonest category, and a pandas Categorical against its first."""
+        name, missing = str(values.name), values.isna().to_numpy()
+        if values.nunique() < 2:
+            raise FitFailed("it does not vary")
+        if pd.api.types.is_numeric_dtype(values) and not values.dropna().isin([0, 1]).all():
+            graded = values.nunique() > _MOST_STRATA
+            edges = np.nanquantile(values, [1 / 3, 2 / 3]) if graded else np.unique(values)
+            column = values.to_numpy(float)[:, None]
+            return cls(
+                name, column, ["per unit"], "", np.searchsorted(edges, values), graded, missing & False
+            )
+        if values.nunique() > _MOST_CATEGORIES:
+            raise FitFailed(f"it has more than {_MOST_CATEGORIES} categories")
+        categories = _categories(values)
+        codes = categories.codes.astype(int)
+        informative = np.unique(codes[event & ~missing])
+        if not len(informative):
+            raise FitFailed("it is missing for everyone who had the event")
+        eventless = ~missing & ~np.isin(codes, informative)
+        flags = np.where(missing[:, None], np.nan, codes[:, None] == informative[1:])
+        reference, *levels = (str(label) for label in categories.categories[informative])
+        return cls(name, flags, levels, reference, codes, False, eventless)
+
+    def to_impute(self) -> Array:
+        if not self.eventless.any():
+            return self.columns
+        return np.column_stack([self.columns, np.where(self.groups < 0, np.nan, self.eventless)])
+
+
+def _categories(values: pd.Series) -> pd.Categorical:
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return pd.Categorical(values)
+    if pd.api.types.is_numeric_dtype(values):
+        return pd.Categorical(values.astype(float), [0.0, 1.0]).rename_categories(["0", "1"])
+    return pd.Categorical(
+        values, values.value_counts().sort_index().sort_values(ascending=False, kind="stable").index
+    )
+
+
+class Fits(NamedTuple):
+    """A fit an imputation, with its `designs` and `strata`. `columns` says which coefficients are each term's."""
+
+    fits: list[CoxFit]
+    designs: Array
+    strata: Array
+    columns: dict[str, list[int]]
+
+    def wald_p(self, term: str) -> float:
+        own = self.columns[term]
+        estimates = np.array([fit.coefficients[own] for fit in self.fits])
+        return pooled_wald(estimates, np.array([fit.covariance[np.ix_(own, own)] for fit in self.fits]))
+
+    def hazards_chi2(self) -> dict[str, float]:
+        """Each term's statistic against proportional hazards: its median over the imputations."""
+        tests = [proportional_hazards_test(fit, list(self.columns.values()))[0][:-1] for fit in self.fits]
+        return dict(zip(self.columns, np.median(tests, axis=0), strict=True))
+
+
+@dataclass(frozen=True)
+class Imputed:
+    """Some patients' variables. `donors` has, for each, imputations x patients: whose value each patient takes."""
+
+    variables: dict[str, Variable]
+    donors: dict[str, Array]
+    outcome: Outcome
+    slides: Array
+
+    @classmethod
+    def of(
+        cls,
+        variables: Sequence[Variable],
+        outcome: Outcome,
+        slides: Array,
+        count: int,
+        rng: np.random.Generator,
+    ) -> Self:
+        """The outcome is a predictor, as it must be for unbiased hazard ratios. So no learner may use the result."""
+        known = np.column_stack([outcome.event, cumulative_hazard(outcome)])
+        donors = impute([variable.to_impute() for variable in variables], known, count, rng)
+        names = [variable.name for variable in variables]
+        return cls(
+            dict(zip(names, variables, strict=True)), dict(zip(names, donors, strict=True)), outcome, slides
+        )
+
+    def strata(self, stratified: Sequence[str], terms: Sequence[str] = ()) -> Array:
+        """Imputations x patients."""
+        parts = [self.variables[name].groups[self.donors[name]] for name in stratified]
+        parts += [self.variables[name].eventless[self.donors[name]] for name in terms]
+        labels = np.broadcast_to(self.slides + 1, next(iter(self.donors.values())).shape)
+        for part in parts:
+            labels = np.unique(labels * (part.max() + 1) + part, return_inverse=True)[1].reshape(labels.shape)
+        return np.asarray(labels)
+
+    def fit(self, terms: Sequence[str], stratified: Sequence[str] = ()) -> Fits:
+        """A variable that makes strata keeps its term only if it varies within them. May raise FitFailed."""
+        terms = [name for name in terms if name not in stratified or self.variables[name].graded]
+        designs = np.concatenate([self.variables[name].columns[self.donors[name]] for name in terms], axis=2)
+        strata = self.strata(stratified, terms)
+        if (designs == designs[0]).all() and (strata == strata[0]).all():
+            designs, strata = designs[:1], strata[:1]
+        fits = [fit_cox(x, self.outcome, labels) for x, labels in zip(designs, strata, strict=True)]
+        ends = np.cumsum([0, *(len(self.variables[name].levels) for name in terms)])
+        return Fits(
+            fits, designs, strata, {n: list(range(ends[k], ends[k + 1])) for k, n in enumerate(terms)}
+        )
+
+    def estimable(
+        self, terms: Sequence[str], stratified: Sequence[str] = ()
+    ) -> tuple[list[str], dict[str, str]]:
+        """The terms that can be fitted together, the earlier first, and why each of the others cannot."""
+        kept: list[str] = []
+        refused = {}
+        for name in terms:
+            try:
+                if name not in stratified:
+                    self.fit([*kept, name], stratified)
+                kept.append(name)
+            except FitFailed as failure:
+                refused[name] = str(failure)
+        return kept, refused

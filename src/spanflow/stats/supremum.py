@@ -1,0 +1,95 @@
+"""Martinussen and Scheike's hazard model with time-varying coefficients, and its tests, as in `timereg::timecox`."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from spanflow.arrays import Array
+from spanflow.errors import FitFailed
+from spanflow.stats.cox import fit_cox
+from spanflow.stats.outcome import Outcome
+
+_ITERATIONS = 20
+_MOST_TIMES = 400
+
+
+class Cumulative(NamedTuple):
+    """The integrals of the coefficients up to each time, from 0. The intercept is the first term.
+
+    `coefficients` is times x terms, and `influence`, each patient's part of their error, is terms x times x patients.
+    """
+
+    time: Array
+    coefficients: Array
+    influence: Array
+
+    @property
+    def variance(self) -> Array:
+        return np.asarray((self.influence**2).sum(axis=2).T)
+
+
+class Tests(NamedTuple):
+    """`supremum` tests for no effect at any time. The other two test for an effect that is constant."""
+
+    supremum: float
+    kolmogorov_smirnov: float
+    cramer_von_mises: float
+
+
+def fit_time_varying(x: Array, outcome: Outcome, max_time: float, bandwidth: float = 0.5) -> Cumulative:
+    """Events before `max_time` count. `bandwidth`, a share of that time, smooths the coefficients between steps.
+
+    Tied events make one step, and so do neighbouring ones where there are more than 400 times.
+    """
+    x = np.asarray(x, float).reshape(len(outcome), -1)
+    start = np.r_[np.log(outcome.event.sum() / outcome.time.sum()), fit_cox(x, outcome).coefficients]
+    counted = outcome.event & (outcome.time < max_time)
+    times = np.unique(outcome.time[counted & (outcome.time > 0)])
+    if len(times) < 4:
+        raise FitFailed("there are too few event times")
+    times = times[np.linspace(0, len(times) - 1, min(len(times), _MOST_TIMES)).round().astype(int)]
+    jumps = counted & (np.searchsorted(times, outcome.time) == np.arange(len(times))[:, None])
+    at_risk = (outcome.time >= times[:, None]) | jumps
+    design, grid = np.column_stack([np.ones(len(x)), x]), np.r_[0, times]
+    products = (design[:, :, None] * design[:, None]).reshape(len(x), -1)
+    steps, slopes = np.diff(grid)[:, None], _slope_matrix(grid, bandwidth * max_time)[1:]
+    beta, observed = np.tile(start, (len(times), 1)), jumps @ design
+    for _ in range(_ITERATIONS):
+        with np.errstate(over="ignore", invalid="ignore"):
+            hazard = np.exp(beta @ design.T) * at_risk
+            information = (hazard @ products).reshape(len(times), len(start), len(start))
+        if not np.isfinite(information).all() or np.linalg.cond(information).max() > 1e12:
+            raise FitFailed("the time-varying coefficients do not converge")
+        inverse = np.linalg.inv(information)
+        score = observed - steps * information[:, 0]
+        cumulative = np.cumsum(steps * beta + (inverse @ score[:, :, None])[:, :, 0], axis=0)
+        beta = slopes[:, 1:] @ cumulative
+    influence = np.cumsum((inverse.transpose(1, 0, 2) @ design.T) * (jumps - steps * hazard), axis=1)
+    return Cumulative(grid, np.pad(cumulative, ((1, 0), (0, 0))), np.pad(influence, ((0, 0), (1, 0), (0, 0))))
+
+
+def _slope_matrix(time: Array, bandwidth: float) -> Array:
+    """Turns a curve into its slopes, by local linear regression with Tukey's kernel. Under four points give 0."""
+    offset = time - time[:, None]
+    near = np.abs(offset) < bandwidth
+    weight = near * (1 + np.cos(np.pi * offset / bandwidth))
+    offset = offset - (weight * offset).sum(axis=1, keepdims=True) / weight.sum(axis=1, keepdims=True)
+    spread = (weight * offset**2).sum(axis=1, keepdims=True)
+    return np.asarray(weight * offset / np.where(near.sum(axis=1, keepdims=True) >= 4, spread, np.inf))
+
+
+def curve_statistics(time: Array, curves: Array, variance: Array) -> Array:
+    """The three statistics of `Tests`, for each column of `curves`, which is times x curves."""
+    bridge = curves - curves[-1] * (time / time[-1])[:, None]
+    standardized = np.abs(curves[1:]) / np.sqrt(variance[1:, None])
+    return np.array([standardized.max(axis=0), np.abs(bridge).max(axis=0), np.diff(time) @ bridge[1:] ** 2])
+
+
+def time_varying_tests(
+    fit: Cumulative, term: int, draws: int, rng: np.random.Generator
+) -> tuple[Tests, Tests]:
+    """One term's statistics, and their p-values from curves that are simulated under each null."""
+    simulated = fit.influence[term] @ rng.normal(size=(fit.influence.shape[2], draws))
+    curves = np.column_stack([fit.coefficients[:, term], simulated])
+    statistics = curve_statistics(fit.time, curves, fit.variance[:, term])
+    return Tests(*statistics[:, 0]), Tests(*(statistics >= statistics[:, :1]).mean(axis=1))
