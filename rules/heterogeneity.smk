@@ -1,1 +1,28 @@
-# Rules for heterogeneity.
+# Marker heterogeneity: each core's test and, given an outcome, the discovery of biomarkers.
+
+from spanflow.analyses.result_tables import DISCOVERY, HETEROGENEITY, heterogeneity_table
+
+if "heterogeneity" in FAMILIES and not PREDICTING:
+
+    rule heterogeneity_tables:
+        input:
+            OUT.prepared_cells,
+            family_files(["heterogeneity"]),
+            OUT.family_folder("heterogeneity"),
+            [OUT.cohort] if MODELLING else [],
+        output:
+            [heterogeneity_table(name, OUT) for name in (*HETEROGENEITY, *(DISCOVERY if MODELLING else ()))],
+        log:
+            LOGS / "heterogeneity.log",
+        conda:
+            "../envs/analysis.yaml"
+        resources:
+            mem_mb=memory(2500),
+            runtime=minutes(30, per_gb=30),
+        params:
+            modelling=MODELLING,
+            uses=uses("heterogeneity", "adjusted", "covariates", "seed", code=["steps.heterogeneity"]),
+        script:
+            "../workflow/scripts/heterogeneity_tables.py"
+
+    REPORTED.extend(rules.heterogeneity_tables.output)

@@ -1,8 +1,163 @@
-"""The report's heterogeneity section."""
+"""Marker heterogeneity: the curves, their dependence on position, and the biomarkers found."""
 
-from spanflow.report.blocks import Section
+import pandas as pd
+
+from spanflow.analyses.result_tables import heterogeneity_table
+from spanflow.features.heterogeneity import SPATIAL, Population
+from spanflow.formats.output import read_csv
+from spanflow.learners.heterogeneity import FAMILY, HeterogeneityModel
+from spanflow.report.adjusted import TEXT, adjusted_curves_plot, forest_plot, model_remarks, p_text
+from spanflow.report.blocks import Block, Heading, Section, Table
+from spanflow.report.heterogeneity import effects_plot, group_curves, patterns_plot, search_plot
+from spanflow.report.performance import survival_plot
 from spanflow.report.results import Results
+from spanflow.report.style import with_interval
+from spanflow.validation.frozen import FrozenModel
+from spanflow.validation.verdict import estimate_of, has_signal
+
+_TITLE = "Marker heterogeneity"
+
+
+def _read(results: Results, name: str) -> pd.DataFrame:
+    text = (*TEXT, "core", "patient", "marker", "Characteristic", "Level")
+    return read_csv(heterogeneity_table(name, results.layout), text)
 
 
 def build(results: Results) -> Section | None:
-    return None
+    if not results.ran(FAMILY):
+        return None
+    assert results.store
+    record, examples = results.record(FAMILY), _read(results, "examples")
+    population, lead = Population(**record.state), examples["marker"].iloc[0]
+    cells = {core: population.members(results.store.read(core).cells) for core in examples["core"].unique()}
+    blocks: list[Block] = [
+        "AUcMean and AUcVar are a marker’s average level and its variance among cells that have neighbours, over "
+        "distances up to d_max. “AUcVar(78):Ki67” is Ki67’s up to 78 µm. MSI is the plain mean intensity. "
+        + " ".join(record.notes),
+        patterns_plot(examples, cells),
+        *_independence(_read(results, "cores")),
+    ]
+    if results.cohort and results.cohort.outcome.binary:
+        blocks.append("Cut-offs are not searched for, because the outcome has no times.")
+    elif results.cohort:
+        blocks += [Heading("Biomarkers with a cut-off"), *_discovery(results), *_nested(results)]
+        effects = _read(results, "continuous")
+        shown = effects[effects["marker"] == lead]
+        if shown["hazard_ratio"][shown["index"].isin(SPATIAL)].notna().any():
+            blocks += [Heading("Without a cut-off"), effects_plot(shown, len(population.markers) - 1)]
+    return Section(_TITLE, blocks)
+
+
+def _independence(cores: pd.DataFrame) -> list[Block]:
+    tested = cores.dropna(subset="p")
+    if tested.empty:
+        return []
+    shares = (tested["p"] <= 0.05).groupby(tested["marker"]).agg(["size", "mean"])
+    shares = shares.sort_values("mean", ascending=False, kind="stable")
+    table = {
+        "Marker": shares.index,
+        "Cores tested": shares["size"],
+        "With p ≤ 0.05": shares["mean"].map("{:.0%}".format),
+    }
+    caption = (
+        "How often a marker’s level depends on where the cells are, by a permutation test. Chance gives 5%."
+    )
+    return [Table(caption, pd.DataFrame(table), "heterogeneity/cores.csv", most=10)]
+
+
+def _discovery(results: Results) -> list[Block]:
+    assert results.cohort
+    found, patients = _read(results, "biomarkers"), _read(results, "patients")
+    tested, sizes = found.dropna(subset="p"), patients["set"].value_counts()
+    text = (
+        f"Patients were split once: {sizes.get('training', 0)} chose the cut-offs, {sizes.get('validation', 0)} chose "
+        f"d_max, and {sizes.get('test', 0)} tested the result. "
+    )
+    if tested.empty:
+        return [f"{text}No marker has a cut-off that holds up and can be tested, which is a proper result."]
+    text += (
+        f"{len(tested)} of {len(found)} candidates have a cut-off, and {tested['significant'].sum() or 'none'} of them "
+        "held in the test patients after correcting for their number."
+    )
+    adjusted = bool(results.study.settings.covariates)
+    if adjusted:
+        text += f" Adjusted for the clinical variables, {tested['adjusted_significant'].eq(True).sum() or 'none'} did."
+    table = {
+        "Biomarker": tested["biomarker"],
+        "High means": tested["rule"],
+        "When chosen, high was": tested["high_is"],
+    }
+    for prefix in ("", "adjusted_")[: 1 + adjusted]:
+        ratios = tested[[f"{prefix}{column}" for column in ("hazard_ratio", "low", "high")]].to_numpy(float)
+        table["Adjusted ratio" if prefix else "Hazard ratio"] = [with_interval(*row) for row in ratios]
+        table["Adjusted, corrected p" if prefix else "Corrected p"] = tested[f"{prefix}corrected_p"].map(
+            p_text
+        )
+    best = tested.iloc[0]
+    curves = group_curves(patients[best["biomarker"]], results.cohort.outcome)
+    caption = (
+        f"The test patients by {best['biomarker']}. Log-rank p, corrected: {p_text(best['corrected_p'])}."
+    )
+    blocks: list[Block] = [
+        text,
+        Table(
+            "High against low, in the test patients.",
+            pd.DataFrame(table),
+            "heterogeneity/biomarkers.csv",
+            most=8,
+        ),
+        survival_plot("heterogeneity_survival", caption, curves, results.cohort.unit),
+    ]
+    search = _read(results, "search")
+    search = search[(search["marker"] == best["marker"]) & search["index"].isin(SPATIAL)]
+    if search["kept"].any():
+        blocks.append(search_plot(search, tested[tested["marker"] == best["marker"]]))
+    return blocks + (_adjusted(results, best["biomarker"]) if adjusted else [])
+
+
+def _adjusted(results: Results, best: str) -> list[Block]:
+    assert results.cohort
+    terms, curves = _read(results, "models"), _read(results, "curves")
+    own, blocks = terms[terms["model"] == best], list[Block]()
+    if own["hazard_ratio"].notna().any():
+        caption = (
+            f"{best} beside the clinical variables, in the test patients. These p-values are not corrected."
+        )
+        blocks.append(forest_plot("heterogeneity_forest", caption, own))
+        caption = f"Survival by {best}, as the model predicts it for patients with the same covariates."
+        own_curves = curves[curves["model"] == best]
+        blocks.append(
+            adjusted_curves_plot("heterogeneity_adjusted", caption, own_curves, results.cohort.unit)
+        )
+    blocks += model_remarks(own)
+    biomarkers = terms[terms["role"] == "biomarker"]
+    joint = biomarkers[biomarkers["model"] != biomarkers["term"]]
+    if joint["hazard_ratio"].notna().any():
+        caption = "The two strongest markers in one adjusted model. These p-values are not corrected."
+        blocks.append(forest_plot("heterogeneity_joint", caption, joint))
+    characteristics = _read(results, "characteristics")
+    return [
+        *blocks,
+        Table(f"The test patients by {best}.", characteristics, "heterogeneity/characteristics.csv", 40),
+    ]
+
+
+def _nested(results: Results) -> list[Block]:
+    assert results.cohort
+    if FAMILY not in results.cohort.models:
+        return []
+    performance = results.validation("performance")
+    estimate = estimate_of(performance, FAMILY, "c_index")
+    text = ""
+    if estimate:
+        text = (
+            "Repeating the search for a marker, d_max and cut-off inside every training fold gives a C-index of "
+            f"{with_interval(*estimate)}: {'' if has_signal(performance, FAMILY) else 'no '}evidence of signal. "
+        )
+    learner = FrozenModel.load(results.layout.model(FAMILY)).model.learner
+    if not (isinstance(learner, HeterogeneityModel) and learner.biomarker):
+        return [f"{text}On all patients the search finds no cut-off."]
+    risk = "high" if learner.risks[1] > learner.risks[0] else "low"
+    return [
+        f"{text}Fitted on all patients and frozen in model/{FAMILY}/, the rule for {risk} risk is {learner.biomarker.rule}."
+    ]
