@@ -180,7 +180,32 @@ span:
   sign_stability: 0.9
 
 # Marker heterogeneity.
-heterogeneity: {}
+heterogeneity:
+  # The cells to measure: epithelial, stromal, epithelial_stromal or all. With null, the epithelial cells; or
+  # all, if the epithelium is not known or `cell_types` is given.
+  population: null
+  # Only cells of these types, within the population.
+  cell_types: []
+  # Only these markers. With none, all.
+  markers: []
+  # A core with fewer measured cells has missing indices.
+  min_cells: 50
+  # Indices are given for each µm from here.
+  smallest_d_max_um: 12
+  # And up to here, where the curves end.
+  largest_d_max_um: 100
+  # SD of the kernel that smooths the curves.
+  bandwidth_um: 2.0
+  # Weight pairs of cells for the edges of the tissue.
+  edge_correction: true
+  # For each core's test of independence between marks and positions. 0 skips it.
+  permutations: 99
+  # A cut-off leaves at least this share, and 7 patients, on each side.
+  least_group: 0.1
+  # Share of patients who choose the cut-offs.
+  training_share: 0.35
+  # Share of patients who choose d_max. The rest test the result.
+  validation_share: 0.15
 
 # Tissue architecture.
 architecture:
@@ -230,7 +255,20 @@ validation:
   published_order: false
 
 # Cox models adjusted for clinical covariates.
-adjusted: {}
+adjusted:
+  # What to adjust, each alone and all in one model: models (for their out-of-fold scores), features, or
+  # columns of clinical.csv. With none, the headline model.
+  biomarkers: []
+  # Data sets imputed by chained equations.
+  imputations: 40
+  # Covariates that backward elimination never removes.
+  forced: []
+  # A covariate stays if its p-value is at most this. 1 keeps them all.
+  stay_p: 0.05
+  # A covariate that fails proportional hazards at this level makes strata.
+  strata_p: 0.05
+  # Compare patients within slides, in these models and in the tests of heterogeneity.
+  by_slide: true
 
 # Marker networks that differ with outcome.
 networks:

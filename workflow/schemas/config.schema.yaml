@@ -2,7 +2,49 @@
 $defs:
   Adjusted:
     additionalProperties: false
-    properties: {}
+    properties:
+      biomarkers:
+        default: []
+        description: 'What to adjust, each alone and all in one model: models (for their out-of-fold scores), features,
+          or columns of clinical.csv. With none, the headline model.'
+        items:
+          type: string
+        maxItems: 12
+        title: Biomarkers
+        type: array
+      imputations:
+        default: 40
+        description: Data sets imputed by chained equations.
+        maximum: 500
+        minimum: 5
+        title: Imputations
+        type: integer
+      forced:
+        default: []
+        description: Covariates that backward elimination never removes.
+        items:
+          type: string
+        title: Forced
+        type: array
+      stay_p:
+        default: 0.05
+        description: A covariate stays if its p-value is at most this. 1 keeps them all.
+        exclusiveMinimum: 0
+        maximum: 1
+        title: Stay P
+        type: number
+      strata_p:
+        default: 0.05
+        description: A covariate that fails proportional hazards at this level makes strata.
+        exclusiveMaximum: 1
+        minimum: 0
+        title: Strata P
+        type: number
+      by_slide:
+        default: true
+        description: Compare patients within slides, in these models and in the tests of heterogeneity.
+        title: By Slide
+        type: boolean
     title: Adjusted
     type: object
   Architecture:
@@ -333,7 +375,94 @@ $defs:
     type: object
   Heterogeneity:
     additionalProperties: false
-    properties: {}
+    properties:
+      population:
+        anyOf:
+        - enum:
+          - epithelial
+          - stromal
+          - epithelial_stromal
+          - all
+          type: string
+        - type: 'null'
+        default: null
+        description: 'The cells to measure: epithelial, stromal, epithelial_stromal or all. With null, the epithelial
+          cells; or all, if the epithelium is not known or `cell_types` is given.'
+        title: Population
+      cell_types:
+        default: []
+        description: Only cells of these types, within the population.
+        items:
+          type: string
+        title: Cell Types
+        type: array
+      markers:
+        default: []
+        description: Only these markers. With none, all.
+        items:
+          type: string
+        title: Markers
+        type: array
+      min_cells:
+        default: 50
+        description: A core with fewer measured cells has missing indices.
+        minimum: 2
+        title: Min Cells
+        type: integer
+      smallest_d_max_um:
+        default: 12
+        description: Indices are given for each µm from here.
+        maximum: 500
+        minimum: 1
+        title: Smallest D Max Um
+        type: integer
+      largest_d_max_um:
+        default: 100
+        description: And up to here, where the curves end.
+        maximum: 500
+        minimum: 1
+        title: Largest D Max Um
+        type: integer
+      bandwidth_um:
+        default: 2
+        description: SD of the kernel that smooths the curves.
+        maximum: 50
+        minimum: 0.25
+        title: Bandwidth Um
+        type: number
+      edge_correction:
+        default: true
+        description: Weight pairs of cells for the edges of the tissue.
+        title: Edge Correction
+        type: boolean
+      permutations:
+        default: 99
+        description: For each core's test of independence between marks and positions. 0 skips it.
+        maximum: 999
+        minimum: 0
+        title: Permutations
+        type: integer
+      least_group:
+        default: 0.1
+        description: A cut-off leaves at least this share, and 7 patients, on each side.
+        exclusiveMaximum: 0.5
+        minimum: 0
+        title: Least Group
+        type: number
+      training_share:
+        default: 0.35
+        description: Share of patients who choose the cut-offs.
+        exclusiveMaximum: 1
+        exclusiveMinimum: 0
+        title: Training Share
+        type: number
+      validation_share:
+        default: 0.15
+        description: Share of patients who choose d_max. The rest test the result.
+        exclusiveMaximum: 1
+        exclusiveMinimum: 0
+        title: Validation Share
+        type: number
     title: Heterogeneity
     type: object
   Histology:
@@ -896,7 +1025,19 @@ properties:
     description: SpAn's features and selection.
   heterogeneity:
     $ref: '#/$defs/Heterogeneity'
-    default: {}
+    default:
+      population: null
+      cell_types: []
+      markers: []
+      min_cells: 50
+      smallest_d_max_um: 12
+      largest_d_max_um: 100
+      bandwidth_um: 2.0
+      edge_correction: true
+      permutations: 99
+      least_group: 0.1
+      training_share: 0.35
+      validation_share: 0.15
     description: Marker heterogeneity.
   architecture:
     $ref: '#/$defs/Architecture'
@@ -931,7 +1072,13 @@ properties:
     description: Nested validation.
   adjusted:
     $ref: '#/$defs/Adjusted'
-    default: {}
+    default:
+      biomarkers: []
+      imputations: 40
+      forced: []
+      stay_p: 0.05
+      strata_p: 0.05
+      by_slide: true
     description: Cox models adjusted for clinical covariates.
   networks:
     $ref: '#/$defs/Networks'
