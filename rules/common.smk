@@ -38,6 +38,11 @@ def uses(*settings, code):
     return {"settings": setting_values(SETTINGS, *settings), "code": code_digest(*code)}
 
 
+def uses_model():
+    """Beside `uses`, for a rule that reads FROZEN: another model may be older than the rule's outputs."""
+    return PLAN.model_digest
+
+
 def memory(base_mb, times_input=0):
     """Grows with the job's input, and on each retry."""
     return lambda wildcards, input, attempt: int(attempt * (base_mb + times_input * input.size_mb))

@@ -38,6 +38,7 @@ for family in PLAN.cell_families:
             runtime=minutes(15, per_gb=60),
         params:
             family=family,
+            model=uses_model(),
             uses=uses(
                 *registry.FAMILIES[family].settings,
                 code=["steps.features", registry.FAMILIES[family].module],

@@ -24,3 +24,46 @@ if MODELLING and "span" in FAMILIES:
             "../workflow/scripts/networks.py"
 
     REPORTED.extend(rules.networks.output)
+    GENE_SETS = list(SETTINGS.pathways.gmt)
+    if SETTINGS.pathways.wikipathways:
+        GENE_SETS.append(OUT.root / "pathways" / "wikipathways.gmt")
+
+        rule download_wikipathways:
+            output:
+                GENE_SETS[-1],
+            log:
+                LOGS / "download_wikipathways.log",
+            localrule: True  # a cluster's nodes often have no internet
+            conda:
+                "../envs/analysis.yaml"
+            resources:
+                mem_mb=memory(1000),
+                runtime=minutes(15),
+            params:
+                uses=uses("pathways.wikipathways_url", "pathways.gene_info_url", code=[]),
+            script:
+                "../workflow/scripts/download_wikipathways.py"
+
+    if GENE_SETS:
+
+        rule pathways:
+            input:
+                rules.networks.output,
+                OUT.model_table("features"),
+                gene_sets=GENE_SETS,
+            output:
+                [OUT.pathways(name) for name in (*DOMAINS, "shared", "genes")],
+            log:
+                LOGS / "pathways.log",
+            conda:
+                "../envs/analysis.yaml"
+            resources:
+                mem_mb=memory(1000),
+                runtime=minutes(10),
+            params:
+                genes={channel.marker: channel.gene for channel in STUDY.panel if channel.gene},
+                uses=uses("networks.fdr", code=["steps.pathways"]),
+            script:
+                "../workflow/scripts/pathways.py"
+
+        REPORTED.extend(rules.pathways.output)

@@ -2,6 +2,7 @@
 
 from spanflow.learners.registry import MODELS
 
+LEARNERS = [model.learner.rpartition(".")[0] for model in MODELS.values()]
 EVALUATION = [
     OUT.validation(name)
     for name in (
@@ -19,7 +20,6 @@ if MODELLING:
     # What a fit depends on.
     FIT_INPUTS = [OUT.cohort, *family_files(FAMILIES)]
     FIT_SETTINGS = ["seed", "covariates", "bootstraps", *STUDY.analyses]
-    LEARNERS = [model.learner.rpartition(".")[0] for model in MODELS.values()]
     FOLDS = [
         OUT.fold(repeat + 1, fold + 1)
         for repeat in range(SETTINGS.validation.repeats)
@@ -45,7 +45,7 @@ if MODELLING:
         params:
             families=FAMILIES,
             uses=uses(
-                *("outcome", "covariates", "include", "headline", "seed"),
+                *("outcome", "clinical", "covariates", "include", "headline", "seed"),
                 *(f"validation.{name}" for name in ("folds", "repeats", "by", "models")),
                 code=["steps.cohort"],
             ),

@@ -1,5 +1,6 @@
 """The `spanflow` command."""
 
+import json
 import os
 import sys
 from enum import StrEnum
@@ -57,6 +58,19 @@ def init(study: StudyFolder) -> None:
 def check(study: StudyFolder) -> None:
     """Read everything and run nothing. Says what is wrong, or what was understood."""
     import_module("spanflow.steps.check").print_check(study)
+
+
+@app.command(context_settings=_PASS_ON)
+def predict(
+    model: Annotated[Path, typer.Argument(help="A model.json, or its folder.", exists=True)],
+    study: StudyFolder,
+    context: typer.Context,
+) -> None:
+    """Score a study's patients with a frozen model, into STUDY/results/risk.csv."""
+    file = (model / "model.json" if model.is_dir() else model).resolve()
+    # Snakemake reads the value as YAML, in which a JSON string is always text.
+    setting = f"frozen_model={json.dumps(str(file), ensure_ascii=False)}"
+    _launch(study, [*context.args, "--config", setting])
 
 
 class Kind(StrEnum):

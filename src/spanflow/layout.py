@@ -83,6 +83,12 @@ class Layout:
     def network(self, domain: str, suffix: str = "csv") -> Path:
         return self.root / "networks" / f"{domain}.{suffix}"
 
+    def pathways(self, name: str) -> Path:
+        return self.root / "pathways" / f"{name}.csv"
+
+    def published_order(self, name: str) -> Path:
+        return self.root / "published_order" / f"{name}.csv"
+
     def exclusions(self, step: str | None = None) -> Path:
         """All exclusions, or one step's."""
         return self.work / "exclusions" / f"{step}.csv" if step else self.root / "exclusions.csv"

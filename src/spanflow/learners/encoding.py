@@ -105,7 +105,10 @@ def _values(inputs: Inputs, families: list[str], features: list[str], levels: li
             for column in columns:
                 values[:, column] = _covariate(inputs.covariates[features[column]], levels[column])
         else:
-            values[:, columns] = inputs.tables[family][names[columns]].to_numpy(float)
+            table = inputs.tables[family]
+            found = table.columns.get_indexer(names[columns])
+            assert found.min() >= 0, f"the family {family} lacks a feature"
+            values[:, columns] = table.to_numpy(float)[:, found]
     values[np.isinf(values)] = np.nan
     return values
 

@@ -70,6 +70,9 @@ def check_model_names(settings: Settings) -> None:
             raise InputError(
                 "config.yaml", f"there is no model '{name}'.", choices(name, MODELS), f"setting `{key}`"
             )
+    for name in set(settings.adjusted.forced) - set(settings.covariates):
+        remedy = f"Add it to `covariates`. {choices(name, settings.covariates)}"
+        raise InputError("config.yaml", f"'{name}' is not a covariate.", remedy, "setting `adjusted.forced`")
 
 
 def headline_for(families: Collection[str], settings: Settings) -> str:

@@ -15,6 +15,11 @@ from spanflow.validation.cohort import Cohort
 _TEXT = ("patient", "core", "slide", "marker", "feature", "family", "id", "column", "level")
 
 
+def read_validation(layout: Layout, name: str, model: str | None = None) -> pd.DataFrame:
+    table = read_csv(layout.validation(name), _TEXT)
+    return table if model is None else table[table["model"] == model]
+
+
 @dataclass(frozen=True)
 class Results:
     """Ask what this run planned, never whether a file exists: an earlier run may have left it."""
@@ -40,8 +45,7 @@ class Results:
         return CellStore(self.layout.prepared_cells) if self.study.source else None
 
     def validation(self, name: str, model: str | None = None) -> pd.DataFrame:
-        table = read_csv(self.layout.validation(name), _TEXT)
-        return table if model is None else table[table["model"] == model]
+        return read_validation(self.layout, name, model)
 
     def qc(self, name: str) -> pd.DataFrame:
         return read_csv(self.layout.qc(name), _TEXT)

@@ -10,7 +10,7 @@ from spanflow.settings.cells import Epithelium, Filters, Normalization
 from spanflow.settings.heterogeneity import Adjusted, Heterogeneity
 from spanflow.settings.histology import Histology
 from spanflow.settings.imaging import Imaging
-from spanflow.settings.inputs import CellTable, Export, Files, OutcomeColumns
+from spanflow.settings.inputs import CellTable, ClinicalSheet, Export, Files, OutcomeColumns
 from spanflow.settings.modelling import Networks, Pathways, Span, Validation
 from spanflow.settings.phenes import Phenes, Sections
 
@@ -52,6 +52,7 @@ class Settings(Section):
         None, description="A model.json to apply, in place of fitting one. `spanflow predict` sets it."
     )
     files: Files = Field(Files(), description="Where the inputs are, relative to the study folder.")
+    clinical: ClinicalSheet = Field(ClinicalSheet(), description="How to read the clinical sheet.")
     cell_table: CellTable = Field(CellTable(), description="How to read cell tables.")
     imaging: Imaging = Field(Imaging(), description="From multiplexed images to cells.")
     sections: Sections = Field(Sections(), description="From serial IHC sections to cells.")

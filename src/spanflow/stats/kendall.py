@@ -57,7 +57,7 @@ def _rank(values: Array, order: Array) -> tuple[Array, int]:
     first, tied = np.zeros(len(order), np.uint32), 0
     for k in range(1, len(order)):
         first[k] = first[k - 1] if values[order[k]] == values[order[k - 1]] else k
-        tied += k - np.int64(first[k])
+        tied += k - int(np.int64(first[k]))
     return first, tied
 
 

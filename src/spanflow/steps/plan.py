@@ -1,12 +1,16 @@
 """What a run is about: the study, and the feature families to make. The Snakefile starts here."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from spanflow.errors import InputError, choices, some
 from spanflow.features.registry import FAMILIES, families_of
 from spanflow.locations import WORKFLOW
+from spanflow.settings import Settings
+from spanflow.study.clinical import UNITS_A_YEAR
 from spanflow.study.config import load_settings
 from spanflow.study.folder import Study
 
@@ -15,28 +19,69 @@ DEMO = Path("config/demo")
 
 @dataclass(frozen=True)
 class Plan:
-    """`families` are ours and the user's own. `demo` is true for the checkout's simulated study."""
+    """`families` are ours and the user's own. `demo` is true for the checkout's simulated study.
+
+    `model_digest` stands for the content of the frozen model, if one is applied.
+    """
 
     study: Study
     families: list[str]
     demo: bool = False
+    model_digest: str = ""
 
     @property
     def cell_families(self) -> list[str]:
         return [name for name in self.families if name in FAMILIES and FAMILIES[name].from_cells]
 
 
-def make_plan(overrides: Mapping[str, Any]) -> Plan:
-    """For the study in the working directory. `overrides` come from Snakemake's --config and --configfile."""
+def make_plan(overrides: Mapping[str, Any], folder: Path = Path()) -> Plan:
+    """`overrides` come from Snakemake's --config and --configfile."""
     inputs = ("config.yaml", "cores.csv", "panel.csv", "clinical.csv")
-    demo = (
-        Path.cwd() == WORKFLOW
-        and "files" not in overrides
-        and not any(Path(name).exists() for name in inputs)
-    )
-    if demo:
+    demo = folder.resolve() == WORKFLOW and not any((folder / name).exists() for name in inputs)
+    if demo := demo and "files" not in overrides:
         sheets = {sheet: str(DEMO / f"{sheet}.csv") for sheet in ("clinical", "cores", "panel")}
-        study = Study(Path(), load_settings(DEMO / "config.yaml", {**overrides, "files": sheets}))
+        study = Study(folder, load_settings(folder / DEMO / "config.yaml", {**overrides, "files": sheets}))
     else:
-        study = Study.open(Path(), overrides)
+        study = Study.open(folder, overrides)
+    if study.settings.frozen_model:
+        return _plan_prediction(study, folder / study.settings.frozen_model, demo)
     return Plan(study, families_of(study.analyses) + list(study.own_features), demo)
+
+
+def _plan_prediction(study: Study, path: Path, demo: bool) -> Plan:
+    """The study says where its files are and how to read them. The model says what is done with them."""
+    from spanflow.validation.frozen import FrozenModel
+
+    frozen, settings = FrozenModel.load(path), study.settings.model_dump()
+    analyses = sorted({FAMILIES[name].analysis for name in frozen.families if name in FAMILIES})
+    for section, values in frozen.settings.items():
+        settings[section] = settings[section] | values if isinstance(values, dict) else values
+    settings |= {"analyses": analyses, "covariates": frozen.training["covariates"]}
+    settings["adjusted"]["forced"] = []
+    study = Study(study.folder, Settings.model_validate(settings))
+    for name in frozen.families:
+        if name not in FAMILIES and name not in study.own_features:
+            remedy = f"Add features/{name}.csv. {choices(name, study.own_features)}"
+            raise InputError(path, f"needs the feature family '{name}', which this study lacks.", remedy)
+        if name in FAMILIES and FAMILIES[name].analysis not in study.analyses:
+            needed = "images or a cell table" if FAMILIES[name].from_cells else "H&E slides"
+            raise InputError(path, f"needs {needed}, which this study lacks.", "Add them.")
+    if study.settings.covariates and study.clinical is None:
+        cause = f"needs the covariates {some(study.settings.covariates)}."
+        raise InputError(path, cause, "Add a clinical.csv with those columns.")
+    if study.clinical and study.has_outcome:
+        clinical, trained = study.clinical, frozen.outcome
+        if clinical.binary != trained["binary"]:
+            kind = "a response" if trained["binary"] else "a time to an event"
+            raise InputError(
+                path, f"predicts {kind}.", "Make `outcome` in config.yaml the same kind, or null."
+            )
+        if not clinical.binary and clinical.unit != trained["unit"]:
+            factor = UNITS_A_YEAR[trained["unit"]] / UNITS_A_YEAR[clinical.unit]
+            cause = f"was trained on times in {trained['unit']}, and this study's unit is {clinical.unit}."
+            remedy = f"Multiply the times by {factor:.4g} and change `outcome.unit`, or set `outcome: null`."
+            raise InputError(path, cause, remedy)
+        # The model's probabilities and cut-off are for its own horizon.
+        settings["outcome"]["horizon"] = None if clinical.binary else trained["horizon"]
+        study = Study(study.folder, Settings.model_validate(settings))
+    return Plan(study, list(frozen.families), demo, hashlib.sha256(path.read_bytes()).hexdigest()[:12])

@@ -12,6 +12,7 @@ import pandas as pd
 from spanflow.cells.domains import DOMAINS, boundary_cells
 from spanflow.cells.epithelium import EpitheliumRule, choose_rule, cohort_threshold
 from spanflow.cells.normalization import Normalizer, carry_over, fit_normalizer
+from spanflow.cells.scale import check_scale, measure_scale
 from spanflow.errors import InputError, some
 from spanflow.formats.cell_store import CellStore, Core, store_schema, write_store
 from spanflow.formats.output import write_csv, write_json
@@ -26,6 +27,9 @@ def prepare_cells(settings: Settings, layout: Layout, frozen: dict[str, Any] | N
     store = CellStore(layout.collected_cells)
     normalizer, rule = _restore(store, settings, frozen) if frozen else _learn(store, settings)
     log.info(normalizer.note)
+    scale = measure_scale(store, normalizer)
+    if frozen:
+        check_scale(frozen["scale"], scale)
     summaries, levels = [], []
 
     def prepared() -> Iterator[Core]:
@@ -55,7 +59,7 @@ def prepare_cells(settings: Settings, layout: Layout, frozen: dict[str, Any] | N
     by_core = pd.concat(levels)
     write_csv(by_core[["core", "patient", "slide", *by_core.columns[:-3]]], layout.qc("markers"))
     learned = {"normalizer": asdict(normalizer), "epithelium": rule and asdict(rule)}
-    write_json(learned | {"cells": asdict(store.description)}, layout.preparation)
+    write_json(learned | {"cells": asdict(store.description), "scale": scale}, layout.preparation)
 
 
 def _normalized(core: Core, normalizer: Normalizer) -> pd.DataFrame:
@@ -94,7 +98,9 @@ def _restore(
         raise InputError("the cells", cause, "Name markers as the training cohort did; none can be left out.")
     if store.description.transformed != frozen["cells"]["transformed"]:
         cause = "these intensities and the training cohort's are in different units: one set is transformed."
-        raise InputError("the cells", cause, "Give intensities as the training cohort gave them.")
+        raise InputError(
+            "the cells", cause, "Give them as the training cohort did, or set `cell_table.transformed`."
+        )
     if rule and rule.by != "markers":
         known = store.description.cell_types if rule.by == "cell_type" else store.description.compartments
         if not set(rule.names) & set(known):

@@ -11,8 +11,10 @@ from spanflow.report.sections import (
     histology,
     imaging,
     networks,
+    pathways,
     performance,
     phenes,
+    published,
     quality,
     selected,
     summary,
@@ -22,7 +24,7 @@ from spanflow.study.folder import Study
 
 # Each has `build(results) -> Section | None`.
 SECTIONS = (
-    *(summary, performance, selected, adjusted, treatment, networks),
+    *(summary, performance, published, selected, adjusted, treatment, networks, pathways),
     *(heterogeneity, architecture, phenes, histology, imaging, quality, exclusions),
 )
 

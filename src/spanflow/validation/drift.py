@@ -5,47 +5,87 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from spanflow.errors import InputError, some
 from spanflow.learners.base import CLINICAL, Inputs, Term
 from spanflow.learners.encoding import as_categories
 
 _WATCHED = 50
+Described = dict[str, Any]
 
 
 def _column(inputs: Inputs, family: str, feature: str) -> pd.Series:
     return (inputs.covariates if family == CLINICAL else inputs.tables[family])[feature]
 
 
-def describe_inputs(inputs: Inputs, terms: list[Term]) -> list[dict[str, Any]]:
-    """The training distribution of every covariate, and of the weightiest features."""
-    columns = list(dict.fromkeys((term.family, term.feature) for term in terms))
+def describe_inputs(inputs: Inputs, terms: list[Term]) -> list[Described]:
+    """The training distribution of every covariate, and of each family's weightiest features."""
+    columns = pd.DataFrame(terms, columns=Term._fields)[["family", "feature"]].drop_duplicates()
+    watched = columns[(columns.groupby("family").cumcount() < _WATCHED) | (columns["family"] == CLINICAL)]
     described = []
-    for rank, (family, feature) in enumerate(columns):
-        if rank >= _WATCHED and family != CLINICAL:
-            continue
+    for family, feature in watched.itertuples(index=False):
         column = _column(inputs, family, feature)
-        entry: dict[str, Any] = {"family": family, "feature": feature, "missing": float(column.isna().mean())}
+        entry: Described = {"family": family, "feature": feature, "missing": float(column.isna().mean())}
         if column.dtype == object:
             described.append(entry | {"categories": sorted(column.dropna().unique())})
         elif len(known := column[np.isfinite(column)]):
-            described.append(entry | {"mean": float(known.mean()), "sd": float(known.std(ddof=0))})
+            figures = {
+                "mean": known.mean(),
+                "sd": known.std(ddof=0),
+                "least": known.min(),
+                "most": known.max(),
+            }
+            described.append(entry | {name: float(value) for name, value in figures.items()})
     return described
 
 
-def drifted(inputs: Inputs, described: list[dict[str, Any]]) -> pd.DataFrame:
+def _in_other_units(values: pd.Series, entry: Described) -> bool:
+    """Most values lie far outside the training range, or they vary on a far smaller scale."""
+    outside = np.maximum(entry["least"] - values, values - entry["most"]) > 5 * entry["sd"]
+    too_small = entry["least"] > 0 and values.between(0, entry["least"] / 5, inclusive="right").mean() > 0.5
+    shrunken = values.nunique() >= 10 and values.std() < entry["sd"] / 30
+    return bool(outside.mean() > 0.5 or shrunken or (too_small and entry["least"] > entry["sd"]))
+
+
+def check_inputs(inputs: Inputs, terms: list[Term], described: list[Described]) -> None:
+    """Refuse inputs that lack a column of the model, or that are plainly in other units."""
+    for family, table in inputs.tables.items():
+        lacking = [term.feature for term in terms if term.family == family and term.feature not in table]
+        if lacking:
+            cause = f"the model needs {some(dict.fromkeys(lacking))}, which this study lacks."
+            raise InputError(f"the family '{family}'", cause, "Add the columns, named as in training.")
+    odd: dict[str, dict[str, bool]] = {}
+    for entry in (entry for entry in described if entry.get("sd")):
+        values = _column(inputs, entry["family"], entry["feature"]).dropna()
+        if values.dtype == object and len(values):
+            cause = f"'{entry['feature']}' holds text, where the training cohort had numbers."
+            raise InputError("clinical.csv", cause, "Code it as the training cohort did.")
+        if len(values):
+            odd.setdefault(entry["family"], {})[entry["feature"]] = _in_other_units(values, entry)
+    for family, verdicts in odd.items():
+        # One patient can be extreme in a feature or two, but not in most of them, and a cohort not in any.
+        alone = family != CLINICAL and len(inputs.patients) < 20
+        features = [feature for feature, verdict in verdicts.items() if verdict]
+        if len(features) > (len(verdicts) / 2 if alone else 0):
+            cause = f"{some(features)} must be in other units: the values are far from any seen in training."
+            where = "clinical.csv" if family == CLINICAL else f"the family '{family}'"
+            raise InputError(
+                where, cause, "Give them in the training cohort's units; model.json has their ranges."
+            )
+
+
+def drifted(inputs: Inputs, described: list[Described]) -> pd.DataFrame:
     """`family`, `feature` and `change`, for each input that has moved by more than chance and than matters."""
     rows = []
     for entry in described:
         column = _column(inputs, entry["family"], entry["feature"])
-        changes, count = [], column.count()
-        if column.isna().mean() > entry["missing"] + 0.3:
+        changes, count, missing = [], column.count(), column.isna().mean()
+        if missing > entry["missing"] + 0.3:
             changes.append(
-                f"is missing for {column.isna().mean():.0%} of patients, against {entry['missing']:.0%}"
+                f"is missing for {missing:.0%} of patients, against {entry['missing']:.0%} in training"
             )
         if "categories" in entry:
             if new := sorted(set(as_categories(column).dropna()) - set(entry["categories"])):
-                changes.append(
-                    f"has new categories, which count as the commonest in training: {', '.join(new)}"
-                )
+                changes.append(f"has new categories, which count as the commonest in training: {some(new)}")
         elif count and entry["sd"] > 0:
             shift = (column.mean() - entry["mean"]) / entry["sd"]
             if abs(shift) > max(0.75, 4 / np.sqrt(count)):

@@ -13,7 +13,7 @@ import numpy as np
 from spanflow import __version__
 from spanflow.arrays import Array
 from spanflow.errors import InputError
-from spanflow.formats.output import read_json, whole, write_text
+from spanflow.formats.output import whole, write_text
 from spanflow.learners.registry import MODELS
 from spanflow.validation.fitted import FittedModel
 
@@ -66,11 +66,15 @@ class FrozenModel:
     def load(cls, path: Path) -> Self:
         remedy = "Give a model.json that spanflow wrote, with the files that were beside it."
         try:
-            version = read_json(path)["format_version"]
+            stored = json.loads(path.read_bytes(), object_hook=_decoder(path.with_name(_ARRAYS)))
+            version = stored["format_version"]
             if version != FORMAT_VERSION:
                 cause = f"has format version {version}, and this spanflow reads version {FORMAT_VERSION}."
                 raise InputError(path, cause, "Upgrade spanflow.")
-            stored = json.loads(path.read_bytes(), object_hook=_decoder(path.with_name(_ARRAYS)))
+            if "skipped" in stored:
+                raise InputError(
+                    path, f"holds no model: {stored['skipped']}.", "See the report of its study."
+                )
             state, name = stored["model"]["learner"], stored["model"]["name"]
             learner = None if state is None else MODELS[name].load().from_state(state)
             fields: dict[str, Any] = {field: stored[field] for field in cls.__dataclass_fields__}

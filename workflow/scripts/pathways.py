@@ -1,0 +1,8 @@
+from pathlib import Path
+
+from spanflow.steps.job import job_of
+from spanflow.steps.pathways import write_pathways
+
+with job_of(snakemake) as job:
+    files = map(Path, snakemake.input.gene_sets)
+    write_pathways(files, snakemake.params.genes, job.settings.networks.fdr, job.layout)

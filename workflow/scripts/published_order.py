@@ -1,0 +1,5 @@
+from spanflow.steps.job import job_of
+from spanflow.steps.resampling import reproduce_published_order
+
+with job_of(snakemake) as job:
+    reproduce_published_order(job.settings, job.layout)
