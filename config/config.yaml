@@ -83,6 +83,15 @@ files:
   # A row an H&E slide.
   slides: "slides.csv"
 
+# How to read the clinical sheet.
+clinical:
+  # The column with the patients' IDs.
+  patient: "patient"
+  # What else marks a missing value, besides a blank, NA and the like: [unknown, 999].
+  missing: []
+  # Columns that hold categories, although they look like numbers.
+  categories: []
+
 # How to read cell tables.
 cell_table:
   # Of positions: um or px. With null, what the export says; `x` and `y` are in µm.

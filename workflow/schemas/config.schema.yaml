@@ -250,6 +250,34 @@ $defs:
         type: object
     title: CellTypes
     type: object
+  ClinicalSheet:
+    additionalProperties: false
+    properties:
+      patient:
+        default: patient
+        description: The column with the patients' IDs.
+        title: Patient
+        type: string
+      missing:
+        default: []
+        description: 'What else marks a missing value, besides a blank, NA and the like: [unknown, 999].'
+        items:
+          anyOf:
+          - type: boolean
+          - type: integer
+          - type: number
+          - type: string
+        title: Missing
+        type: array
+      categories:
+        default: []
+        description: Columns that hold categories, although they look like numbers.
+        items:
+          type: string
+        title: Categories
+        type: array
+    title: ClinicalSheet
+    type: object
   Epithelium:
     additionalProperties: false
     properties:
@@ -958,6 +986,13 @@ properties:
       sections: sections.csv
       slides: slides.csv
     description: Where the inputs are, relative to the study folder.
+  clinical:
+    $ref: '#/$defs/ClinicalSheet'
+    default:
+      patient: patient
+      missing: []
+      categories: []
+    description: How to read the clinical sheet.
   cell_table:
     $ref: '#/$defs/CellTable'
     default:
