@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -71,7 +72,7 @@ class CellTyping:
     clusters: Clusters | None = None
     names: dict[str, str] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def types(self) -> list[str]:
         """By lineage, then by name."""
         return sorted(self.lineages, key=lambda name: (LINEAGES.index(self.lineages[name]), name))

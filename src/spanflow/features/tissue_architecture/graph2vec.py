@@ -1,0 +1,81 @@
+"""graph2vec (Narayanan 2017): a graph is a document whose words are the neighbourhoods of its nodes."""
+
+import numpy as np
+from scipy import sparse
+
+from spanflow.arrays import Array
+from spanflow.jit import kernel
+
+DIMENSIONS = 16
+_ROUNDS = 2
+_EPOCHS = 10
+_NOISE_WORDS = 5
+_LEAST_USES = 5
+_FIRST_RATE, _LAST_RATE = 0.025, 0.0001
+_BLOCK = 200_000
+
+
+def _scrambled(labels: Array) -> Array:
+    """SplitMix64's mixing, after which sums of different labels all but never agree."""
+    labels = labels + np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        labels = (labels ^ (labels >> np.uint64(shift))) * np.uint64(factor)
+    return np.asarray(labels ^ (labels >> np.uint64(31)))
+
+
+def subtree_words(graph: sparse.csr_array, kind: Array) -> Array:
+    """Nodes x 3: each node's kind, and its label after each Weisfeiler-Lehman round."""
+    graph, words = graph.astype(np.uint64), [_scrambled(kind.astype(np.uint64))]
+    for _ in range(_ROUNDS):
+        words.append(_scrambled(words[-1] + graph @ _scrambled(words[-1])))
+    return np.stack(words, axis=1)
+
+
+@kernel
+def _descend(graphs: Array, vocabulary: Array, owners: Array, words: Array, rates: Array) -> None:
+    """Skip-gram steps. A row of `words` has a word of the graph in `owners`, and then noise words."""
+    change = np.zeros(DIMENSIONS, np.float32)
+    for step in range(len(owners)):
+        graph = owners[step]
+        change[:] = 0
+        for place in range(words.shape[1]):
+            word = words[step, place]
+            if place and word == words[step, 0]:
+                continue
+            product = np.float32(0)
+            for d in range(DIMENSIONS):
+                product += graphs[graph, d] * vocabulary[word, d]
+            error = np.float32(rates[step] * ((place == 0) - 1 / (1 + np.exp(-product))))
+            for d in range(DIMENSIONS):
+                change[d] += error * vocabulary[word, d]
+                vocabulary[word, d] += error * graphs[graph, d]
+        for d in range(DIMENSIONS):
+            graphs[graph, d] += change[d]
+
+
+def embed(documents: list[Array], rng: np.random.Generator) -> Array:
+    """Graphs x DIMENSIONS, from each graph's words. A graph with only rare words gets NaN."""
+    vectors = rng.uniform(-1, 1, (len(documents), DIMENSIONS)).astype(np.float32) / DIMENSIONS
+    if not documents:
+        return vectors
+    owners = np.repeat(np.arange(len(documents)), [len(document) for document in documents])
+    _, words, uses = np.unique(np.concatenate(documents), return_inverse=True, return_counts=True)
+    common = uses >= _LEAST_USES
+    owners, words = owners[common[words]], (np.cumsum(common) - 1)[words[common[words]]]
+    noise = np.repeat(np.arange(common.sum()), np.round(uses[common] ** 0.75).astype(int))
+    vocabulary = np.zeros((common.sum(), DIMENSIONS), np.float32)
+    for epoch in range(_EPOCHS):
+        order = rng.permutation(len(words))
+        for start in range(0, len(order), _BLOCK):
+            steps = order[start : start + _BLOCK]
+            progress = (epoch + (start + np.arange(len(steps))) / len(order)) / _EPOCHS
+            drawn = np.c_[words[steps], rng.choice(noise, (len(steps), _NOISE_WORDS))]
+            _descend(
+                vectors,
+                vocabulary,
+                owners[steps],
+                drawn,
+                np.interp(progress, [0, 1], [_FIRST_RATE, _LAST_RATE]),
+            )
+    vectors[np.bincount(owners, minlength=len(documents)) == 0] = np.nan
+    return vectors

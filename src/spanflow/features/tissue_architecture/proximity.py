@@ -1,0 +1,71 @@
+"""Whether two kinds of cell are neighbours more often than if cells swapped places at random.
+
+The count of neighbouring pairs is a Mantel statistic, whose mean and variance over all permutations are known
+(Mantel 1967), so nothing is shuffled.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from spanflow.arrays import Array
+
+
+def _z_scores(
+    pairs: Array, first: Array, second: Array, both: Array, cells: Array, edges: Array, stars: Array
+) -> Array:
+    """`first`, `second` and `both` count cells of each kind, `edges` sums the degrees and `stars` their squares."""
+    # The same three sums for the matrix that says which ordered pairs of cells would count.
+    total = first * second - both
+    squares = (total + both * (both - 1)) / 2
+    rows = ((first - both) * second**2 + (second - both) * first**2 + both * (first + second - 2) ** 2) / 4
+    two = cells * (cells - 1)
+    three = two * (cells - 2)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        mean = edges * total / two
+        variance = (
+            2 * edges * squares / two
+            + 4 * (stars - edges) * (rows - squares) / three
+            + (edges**2 - 4 * stars + 2 * edges) * (total**2 - 4 * rows + 2 * squares) / (three * (cells - 3))
+            - mean**2
+        )
+        # Where every cell is of a kind, the count is fixed and the variance is rounding error.
+        return np.where(
+            (cells > 3) & (variance > 1e-12 * mean**2), (pairs - mean) / np.sqrt(variance), np.nan
+        )
+
+
+def neighbour_counts(graph: sparse.csr_array, positive: Array) -> Array:
+    """Kinds x kinds: the ordered pairs of neighbours. Two neighbours of one kind make two pairs."""
+    return np.asarray(positive.T.astype(float) @ (graph @ positive.astype(np.float32)))
+
+
+def proximity(graph: sparse.csr_array, positive: Array, known: Array | None = None, least: int = 1) -> Array:
+    """Kinds x kinds z-scores, from cells x kinds flags. A cell may be of several kinds, and takes them with it.
+
+    A pair is measured among the cells that are `known` for both, and needs `least` of each kind there.
+    """
+    kinds = positive.shape[1]
+    if known is None or known.all():
+        flags, degree = positive.astype(float), np.diff(graph.indptr).astype(float)
+        both = flags.T @ flags
+        first, second = np.diag(both)[:, None], np.diag(both)[None, :]
+        sums = np.array([len(degree), degree.sum(), degree @ degree])
+        scores = _z_scores(neighbour_counts(graph, positive), first, second, both, *sums)
+        return np.where(np.minimum(first, second) >= least, scores, np.nan)
+
+    scores, waiting = np.full((kinds, kinds), np.nan), np.flatnonzero(known.any(axis=0))
+    while len(waiting):
+        # Markers of one round are missing in the same cells, and are done together, against all that remain.
+        measured = known[:, waiting[:1]]
+        alike = waiting[(known[:, waiting] == measured).all(axis=0)]
+        shared = (known[:, waiting] & measured).astype(np.float32)
+        ours, theirs = (positive[:, alike] & measured).astype(float), positive[:, waiting] * shared
+        degrees = ((graph @ shared) * shared).astype(float)
+        first, second = ours.T @ shared, theirs.sum(axis=0, dtype=float)
+        pairs, both = ours.T @ ((graph @ theirs) * shared), ours.T @ theirs
+        cells = shared.sum(axis=0, dtype=float)
+        block = _z_scores(pairs, first, second, both, cells, degrees.sum(axis=0), (degrees**2).sum(axis=0))
+        block[np.minimum(first, second) < least] = np.nan
+        scores[np.ix_(alike, waiting)], scores[np.ix_(waiting, alike)] = block, block.T
+        waiting = np.setdiff1d(waiting, alike)
+    return scores
