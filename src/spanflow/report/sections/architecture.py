@@ -1,8 +1,18 @@
-"""The report's architecture section."""
+"""Tissue architecture: cell types, layout, communities, and what differs between groups of patients."""
 
 from spanflow.report.blocks import Section
 from spanflow.report.results import Results
+from spanflow.report.tissue_architecture import cell_types, communities, comparison, maps, neighbours
+from spanflow.report.tissue_architecture.view import View
+
+_PARTS = (
+    *(comparison.blocks, cell_types.blocks, maps.blocks, neighbours.proximity_blocks),
+    *(neighbours.boundary_blocks, neighbours.risk_blocks, communities.blocks),
+)
 
 
 def build(results: Results) -> Section | None:
-    return None
+    if not results.ran("architecture"):
+        return None
+    view = View(results)
+    return Section("Tissue architecture", [block for part in _PARTS for block in part(view)])
