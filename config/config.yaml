@@ -239,6 +239,78 @@ architecture:
     # A type's lineage, where its name does not tell: tumour, lymphoid, myeloid, immune, stroma or other; or
     # drop, to leave its cells out.
     lineages: {}
+  # Cells within this distance are in contact, for proximity and mixing.
+  radius_um: 20.0
+  # A mean or z-score of fewer cells in a core is missing.
+  min_cells: 5
+  # Compartmentalized, hot and cold cores.
+  classes:
+    # What marks a core as compartmentalized: `contacts`, or the paper's `entropy`.
+    by: "contacts"
+    # By contacts, a core is compartmentalized under this mixing score.
+    mixing_score: 0.22
+    # By entropy, it is so above this. With null, the cohort's upper quartile.
+    entropy: null
+    # A core with fewer immune cells is cold. For tissue over 1 mm², this many a mm².
+    hot_cells: 200
+  # The tumour-immune boundary.
+  boundary:
+    # A folder with a CORE.geojson of QuPath annotations, classed as tumour or immune, for any cores. The
+    # others' boundaries are found from their cells.
+    regions: null
+    # The distance over which tumour and immune cells vote on a compartment.
+    smoothing_um: 15.0
+    # Width of the bins of infiltration profiles.
+    bin_um: 20.0
+    # Cells nearer than this are close to the boundary.
+    close_um: 40.0
+  # A cell's place between two populations.
+  risk_score:
+    # The cells that are scored: CD8+ T cells.
+    target:
+      # Cell types or lineages. With none, they are chosen by the types' names.
+      cell_types: []
+      # Keep only cells that are high in any of these. With null, none, but the default suppressors must be
+      # high in Arg1 if the panel has it.
+      markers: null
+      # High is above this percentile of those types, over the cohort.
+      percentile: 80.0
+    # Near these the score is 0: CD4+ T cells.
+    helper:
+      # Cell types or lineages. With none, they are chosen by the types' names.
+      cell_types: []
+      # Keep only cells that are high in any of these. With null, none, but the default suppressors must be
+      # high in Arg1 if the panel has it.
+      markers: null
+      # High is above this percentile of those types, over the cohort.
+      percentile: 80.0
+    # Near these it is 1: macrophages.
+    suppressor:
+      # Cell types or lineages. With none, they are chosen by the types' names.
+      cell_types: []
+      # Keep only cells that are high in any of these. With null, none, but the default suppressors must be
+      # high in Arg1 if the panel has it.
+      markers: null
+      # High is above this percentile of those types, over the cohort.
+      percentile: 80.0
+    # Its level is given for each group of scores. With null, granzyme B if there is any.
+    marker: null
+    # Scores under this are the low group.
+    low: 0.3
+    # Scores over this are the high group.
+    high: 0.7
+    # Score the `mixed` cores, which are those not compartmentalized, or `all`.
+    cores: "mixed"
+  # Connected groups of cells.
+  communities:
+    # The longest Delaunay edge that joins two cells.
+    edge_um: 20.0
+    # The fewest cells of a community.
+    min_cells: 10
+    # The most types that communities are clustered into.
+    types: 8
+  # The false discovery rate of the comparison of groups.
+  fdr: 0.05
 
 # Tissue Phenomics.
 phenes: {}

@@ -61,7 +61,103 @@ $defs:
           names: null
           lineages: {}
         description: Cell types and lineages, for phenes too.
+      radius_um:
+        default: 20
+        description: Cells within this distance are in contact, for proximity and mixing.
+        exclusiveMinimum: 0
+        maximum: 100
+        title: Radius Um
+        type: number
+      min_cells:
+        default: 5
+        description: A mean or z-score of fewer cells in a core is missing.
+        minimum: 2
+        title: Min Cells
+        type: integer
+      classes:
+        $ref: '#/$defs/CoreClasses'
+        default:
+          by: contacts
+          mixing_score: 0.22
+          entropy: null
+          hot_cells: 200
+        description: Compartmentalized, hot and cold cores.
+      boundary:
+        $ref: '#/$defs/Boundary'
+        default:
+          regions: null
+          smoothing_um: 15.0
+          bin_um: 20.0
+          close_um: 40.0
+        description: The tumour-immune boundary.
+      risk_score:
+        $ref: '#/$defs/RiskScore'
+        default:
+          target:
+            cell_types: []
+            markers: null
+            percentile: 80.0
+          helper:
+            cell_types: []
+            markers: null
+            percentile: 80.0
+          suppressor:
+            cell_types: []
+            markers: null
+            percentile: 80.0
+          marker: null
+          low: 0.3
+          high: 0.7
+          cores: mixed
+        description: A cell's place between two populations.
+      communities:
+        $ref: '#/$defs/Communities'
+        default:
+          edge_um: 20.0
+          min_cells: 10
+          types: 8
+        description: Connected groups of cells.
+      fdr:
+        default: 0.05
+        description: The false discovery rate of the comparison of groups.
+        exclusiveMaximum: 1
+        exclusiveMinimum: 0
+        title: Fdr
+        type: number
     title: Architecture
+    type: object
+  Boundary:
+    additionalProperties: false
+    properties:
+      regions:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: A folder with a CORE.geojson of QuPath annotations, classed as tumour or immune, for any cores.
+          The others' boundaries are found from their cells.
+        title: Regions
+      smoothing_um:
+        default: 15
+        description: The distance over which tumour and immune cells vote on a compartment.
+        maximum: 100
+        minimum: 2
+        title: Smoothing Um
+        type: number
+      bin_um:
+        default: 20
+        description: Width of the bins of infiltration profiles.
+        maximum: 200
+        minimum: 5
+        title: Bin Um
+        type: number
+      close_um:
+        default: 40
+        description: Cells nearer than this are close to the boundary.
+        exclusiveMinimum: 0
+        title: Close Um
+        type: number
+    title: Boundary
     type: object
   CellTable:
     additionalProperties: false
@@ -277,6 +373,64 @@ $defs:
         title: Categories
         type: array
     title: ClinicalSheet
+    type: object
+  Communities:
+    additionalProperties: false
+    properties:
+      edge_um:
+        default: 20
+        description: The longest Delaunay edge that joins two cells.
+        exclusiveMinimum: 0
+        maximum: 200
+        title: Edge Um
+        type: number
+      min_cells:
+        default: 10
+        description: The fewest cells of a community.
+        minimum: 3
+        title: Min Cells
+        type: integer
+      types:
+        default: 8
+        description: The most types that communities are clustered into.
+        maximum: 20
+        minimum: 2
+        title: Types
+        type: integer
+    title: Communities
+    type: object
+  CoreClasses:
+    additionalProperties: false
+    properties:
+      by:
+        default: contacts
+        description: 'What marks a core as compartmentalized: `contacts`, or the paper''s `entropy`.'
+        enum:
+        - contacts
+        - entropy
+        title: By
+        type: string
+      mixing_score:
+        default: 0.22
+        description: By contacts, a core is compartmentalized under this mixing score.
+        exclusiveMinimum: 0
+        title: Mixing Score
+        type: number
+      entropy:
+        anyOf:
+        - minimum: 0
+          type: number
+        - type: 'null'
+        default: null
+        description: By entropy, it is so above this. With null, the cohort's upper quartile.
+        title: Entropy
+      hot_cells:
+        default: 200
+        description: A core with fewer immune cells is cold. For tissue over 1 mm², this many a mm².
+        minimum: 1
+        title: Hot Cells
+        type: integer
+    title: CoreClasses
     type: object
   Epithelium:
     additionalProperties: false
@@ -742,6 +896,90 @@ $defs:
     properties: {}
     title: Phenes
     type: object
+  Population:
+    additionalProperties: false
+    properties:
+      cell_types:
+        default: []
+        description: Cell types or lineages. With none, they are chosen by the types' names.
+        items:
+          type: string
+        title: Cell Types
+        type: array
+      markers:
+        anyOf:
+        - items:
+            type: string
+          type: array
+        - type: 'null'
+        default: null
+        description: Keep only cells that are high in any of these. With null, none, but the default suppressors
+          must be high in Arg1 if the panel has it.
+        title: Markers
+      percentile:
+        default: 80
+        description: High is above this percentile of those types, over the cohort.
+        exclusiveMaximum: 100
+        exclusiveMinimum: 0
+        title: Percentile
+        type: number
+    title: Population
+    type: object
+  RiskScore:
+    additionalProperties: false
+    properties:
+      target:
+        $ref: '#/$defs/Population'
+        default:
+          cell_types: []
+          markers: null
+          percentile: 80.0
+        description: 'The cells that are scored: CD8+ T cells.'
+      helper:
+        $ref: '#/$defs/Population'
+        default:
+          cell_types: []
+          markers: null
+          percentile: 80.0
+        description: 'Near these the score is 0: CD4+ T cells.'
+      suppressor:
+        $ref: '#/$defs/Population'
+        default:
+          cell_types: []
+          markers: null
+          percentile: 80.0
+        description: 'Near these it is 1: macrophages.'
+      marker:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: Its level is given for each group of scores. With null, granzyme B if there is any.
+        title: Marker
+      low:
+        default: 0.3
+        description: Scores under this are the low group.
+        exclusiveMaximum: 1
+        exclusiveMinimum: 0
+        title: Low
+        type: number
+      high:
+        default: 0.7
+        description: Scores over this are the high group.
+        exclusiveMaximum: 1
+        exclusiveMinimum: 0
+        title: High
+        type: number
+      cores:
+        default: mixed
+        description: Score the `mixed` cores, which are those not compartmentalized, or `all`.
+        enum:
+        - mixed
+        - all
+        title: Cores
+        type: string
+    title: RiskScore
+    type: object
   Sections:
     additionalProperties: false
     properties: {}
@@ -1085,6 +1323,40 @@ properties:
         names: null
         source: null
         thresholds: {}
+      radius_um: 20.0
+      min_cells: 5
+      classes:
+        by: contacts
+        entropy: null
+        hot_cells: 200
+        mixing_score: 0.22
+      boundary:
+        bin_um: 20.0
+        close_um: 40.0
+        regions: null
+        smoothing_um: 15.0
+      risk_score:
+        cores: mixed
+        helper:
+          cell_types: []
+          markers: null
+          percentile: 80.0
+        high: 0.7
+        low: 0.3
+        marker: null
+        suppressor:
+          cell_types: []
+          markers: null
+          percentile: 80.0
+        target:
+          cell_types: []
+          markers: null
+          percentile: 80.0
+      communities:
+        edge_um: 20.0
+        min_cells: 10
+        types: 8
+      fdr: 0.05
     description: Tissue architecture.
   phenes:
     $ref: '#/$defs/Phenes'
