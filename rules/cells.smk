@@ -1,11 +1,13 @@
 # From each core's cells to the cohort's, filtered, normalized and divided into domains.
 
+from spanflow.formats.dialects import steinbock
+
 if STUDY.source:
     EXCLUSIONS.append(OUT.exclusions("cells"))
     REPORTED.extend([OUT.prepared_cells, OUT.preparation, OUT.qc("cores"), OUT.qc("markers")])
 
     if STUDY.source == "table":
-        MEASURED = sorted(STUDY.cell_table.rglob("*.*")) if STUDY.cell_table.is_dir() else [STUDY.cell_table]
+        MEASURED = [half for file in STUDY.cell_files for half in steinbock.halves(file) if half.exists()]
     else:
         MEASURED = [path(core) for core in STUDY.cores.index for path in (OUT.core_cells, OUT.core_record)]
 
@@ -46,6 +48,7 @@ if STUDY.source:
             mem_mb=memory(2500),
             runtime=minutes(10, per_gb=10),
         params:
+            model=uses_model(),
             uses=uses("normalization", "epithelium", code=["steps.prepare"]),
         script:
             "../workflow/scripts/prepare_cells.py"

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from spanflow.errors import InputError
-from spanflow.formats.sheet_numbers import MISSING
+from spanflow.formats.sheet_numbers import is_missing
 
 ORDERS = ("ymd", "dmy", "mdy")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -45,12 +45,10 @@ def is_date(text: str) -> bool:
 
 def day_numbers(columns: Sequence[pd.Series], path: Path, order: str | None = None) -> list[pd.Series]:
     """Each column's dates as days from one origin, with NaN for missing. All columns must share an order."""
-    places = {
-        text: f"row {row}, column '{column.name}'"
-        for column in reversed(columns)
-        for row, text in column[::-1].items()
-        if text.casefold() not in MISSING
-    }
+    places: dict[str, str] = {}
+    for column in columns:
+        for row, text in column[~is_missing(column)].items():
+            places.setdefault(text, f"row {row}, column '{column.name}'")
     readings = {o: {text: _read(text, o) for text in places} for o in ([order] if order else ORDERS)}
     best = min(readings.values(), key=lambda reading: list(reading.values()).count(None))
     for text, date in best.items():

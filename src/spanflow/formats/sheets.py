@@ -72,11 +72,14 @@ def _twins(name: str, columns: Iterable[str]) -> list[str]:
     return [c for c in columns if name_key(re.sub(r" \(column \d+\)$", "", c)) == name_key(name)]
 
 
-def read_sheet(path: Path, required: Sequence[str] = (), optional: Sequence[str] = ()) -> pd.DataFrame:
+def read_sheet(
+    path: Path, required: Sequence[str] = (), optional: Sequence[str] = (), expected: Sequence[str] = ()
+) -> pd.DataFrame:
     """Every cell as stripped text, with "" for a blank. The index is the row number that the user sees.
 
     Columns in `required` and `optional` are given those names, however the sheet spells them. The header is the
-    first row that has the required ones. Blank rows and columns without a name are left out.
+    first row that has the required ones. Blank rows and columns without a name are left out. Of several
+    worksheets that fit, the one with most of the `expected` columns is read.
     """
     path = find_sheet(path)
 
@@ -85,7 +88,7 @@ def read_sheet(path: Path, required: Sequence[str] = (), optional: Sequence[str]
             return False
         return all(find_column(name, cells) or _twins(name, cells) for name in required)
 
-    sheet = read_grid(path, is_header)
+    sheet = read_grid(path, is_header, expected)
     names: dict[str, str] = {}
     for name in (*required, *optional):
         if column := find_column(name, (column for column in sheet if column not in names)):
@@ -95,7 +98,9 @@ def read_sheet(path: Path, required: Sequence[str] = (), optional: Sequence[str]
     return sheet.rename(columns=names)
 
 
-def read_grid(path: Path, is_header: Callable[[list[str]], bool]) -> pd.DataFrame:
+def read_grid(
+    path: Path, is_header: Callable[[list[str]], bool], expected: Sequence[str] = ()
+) -> pd.DataFrame:
     """The table under the first row that `is_header` accepts, or else under the likeliest."""
     try:
         if path.stat().st_size > MOST_MB * 2**20:
@@ -104,7 +109,7 @@ def read_grid(path: Path, is_header: Callable[[list[str]], bool]) -> pd.DataFram
     except OSError as error:
         raise InputError(path, f"cannot be read ({error.strerror}).", "Check its name and place.") from error
     if is_workbook(content):
-        separator, (header, rows) = "", _worksheet(path, is_header)
+        separator, (header, rows) = "", _worksheet(path, is_header, expected)
     else:
         if (
             content.count(b"\n") > MOST_ROWS + 48_577
@@ -135,12 +140,16 @@ def read_grid(path: Path, is_header: Callable[[list[str]], bool]) -> pd.DataFram
     return sheet
 
 
-def _worksheet(path: Path, is_header: Callable[[list[str]], bool]) -> tuple[Row, list[Row]]:
+def _worksheet(
+    path: Path, is_header: Callable[[list[str]], bool], expected: Sequence[str]
+) -> tuple[Row, list[Row]]:
     worksheets = read_workbook(path)
     if not worksheets:
         raise InputError(path, "is empty.", "Save it again.")
     tops = {title: rows[: grids.MOST_TITLE_ROWS + 1] for title, rows in worksheets.items()}
     headers = {t: row for t, rows in tops.items() for row in islice((r for r in rows if is_header(r[1])), 1)}
+    held = {t: sum(bool(find_column(name, row[1])) for name in expected) for t, row in headers.items()}
+    headers = {title: row for title, row in headers.items() if held[title] == max(held.values())}
     if len(headers) > 1:
         named = {t: row for t, row in headers.items() if name_key(t) in name_key(path.stem)}
         if len(named) != 1:
@@ -166,17 +175,21 @@ def _check_rows(rows: list[Row], names: list[str], separator: str, path: Path) -
                 raise InputError(path, cause, "Close or remove it.", f"row {number}")
 
 
+def mangled_into(name: str) -> str | None:
+    """What a spreadsheet has made of a name, if it looks like a spreadsheet's work."""
+    return next((kind for kind, pattern in _MANGLED.items() if pattern.fullmatch(name)), None)
+
+
 def unmangled(column: pd.Series, path: Path) -> pd.Series:
-    """A column of names, none of which looks like a spreadsheet's work."""
+    """A column of names, none of which a spreadsheet has changed."""
     for row, text in column.items():
-        for kind, pattern in _MANGLED.items():
-            if pattern.fullmatch(text):
-                raise InputError(
-                    path,
-                    f"'{text}' is probably a name that a spreadsheet turned into {kind}.",
-                    "Format the column as text, and enter its values again.",
-                    f"row {row}, column '{column.name}'",
-                )
+        if kind := mangled_into(text):
+            raise InputError(
+                path,
+                f"'{text}' is probably a name that a spreadsheet turned into {kind}.",
+                "Format the column as text, and enter its values again.",
+                f"row {row}, column '{column.name}'",
+            )
     return column
 
 

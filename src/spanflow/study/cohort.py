@@ -1,6 +1,7 @@
 """Which patients are modelled, and whether they are enough."""
 
 from collections.abc import Collection
+from difflib import get_close_matches
 from pathlib import Path
 
 import pandas as pd
@@ -9,18 +10,14 @@ from spanflow.errors import InputError, some
 from spanflow.formats.exclusions import Exclusion
 from spanflow.settings import Settings, Value
 from spanflow.study.clinical import Clinical
+from spanflow.study.outcomes import value_key, value_keys
 
 MIN_EVENTS = 10
 
 
 def _has_value(column: pd.Series, wanted: list[Value] | Value) -> pd.Series:
     values = wanted if isinstance(wanted, list) else [wanted]
-    if column.dtype.kind == "f":
-        return column.isin(pd.to_numeric(pd.Series(values, dtype=object), errors="coerce").dropna() * 1.0)
-    # YAML reads an unquoted yes or no as true or false.
-    flags = {True: ["yes", "true"], False: ["no", "false"]}
-    words = [w for v in values for w in (flags[v] if isinstance(v, bool) else [str(v).casefold()])]
-    return column.str.casefold().isin(words)
+    return column.notna() & column.map(value_key).isin(value_keys(values))
 
 
 def select_patients(
@@ -44,10 +41,17 @@ def select_patients(
 
 
 def check_include(clinical: Clinical, settings: Settings, path: Path) -> None:
-    for column, wanted in settings.include.items():
-        if not _has_value(clinical.table[column], wanted).any():
-            known = some(clinical.table[column].dropna().unique())
-            raise InputError(path, f"nobody has {column} {wanted}.", f"In `include`, choose from {known}.")
+    """A value that nobody has is a slip if it is the only one, or if it is nearly one that somebody has."""
+    for name, wanted in settings.include.items():
+        column = clinical.table[name]
+        known = sorted({f"{v:g}" if isinstance(v, float) else v for v in column.dropna()})
+        left_out = [text.casefold() for text in column[~_has_value(column, wanted)].dropna().astype(str)]
+        for value in wanted if isinstance(wanted, list) and wanted else [wanted]:
+            near = isinstance(value, str) and get_close_matches(value.casefold(), set(left_out), cutoff=0.85)
+            if not _has_value(column, value if near else wanted).any():
+                raise InputError(
+                    path, f"nobody has {name} {value!r}.", f"In `include`, choose from {some(known, 20)}."
+                )
 
 
 def check_enough(clinical: Clinical, patients: pd.Index, path: Path) -> None:

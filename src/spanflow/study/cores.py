@@ -5,24 +5,61 @@ from pathlib import Path
 
 import pandas as pd
 
-from spanflow.errors import InputError
-from spanflow.formats.sheets import identifiers, read_sheet
+from spanflow.errors import InputError, some
+from spanflow.formats.cell_tables import Survey
+from spanflow.formats.sheets import identifiers, is_missing, read_sheet, unmangled
+from spanflow.study.problems import ProblemList
 
 # A core's name becomes a file name and a Snakemake wildcard.
 _UNUSABLE_NAME = re.compile(r"[/\\{}\x00-\x1f]|^\.")
+_LONGEST_NAME = 180
+
+
+def usable_name(core: str) -> bool:
+    return not _UNUSABLE_NAME.search(core) and len(core.encode(errors="replace")) <= _LONGEST_NAME
 
 
 def read_cores(path: Path) -> pd.DataFrame:
     """`patient` and `slide`, indexed and sorted by `core`. A control core's patient is ""."""
-    sheet = read_sheet(path, required=("core", "patient"))
+    sheet = read_sheet(path, required=("core", "patient"), optional=("slide",))
     if sheet.empty:
         raise InputError(path, "lists no cores.", "Add a row for each core.")
-    for row, core in identifiers(sheet["core"], path).items():
-        if _UNUSABLE_NAME.search(core):
-            raise InputError(
-                path,
-                f"the core '{core}' cannot be a file name.",
-                "Rename it without slashes, braces or a leading dot.",
-                f"row {row}",
+    sheet, problems = sheet.reindex(columns=["core", "patient", "slide"], fill_value=""), ProblemList()
+    for column in ("patient", "slide"):
+        sheet[column] = sheet[column].mask(is_missing(sheet[column]), "")
+        spellings = sheet[column].groupby(sheet[column].str.casefold()).unique()
+        for twins in spellings[spellings.map(len) > 1]:
+            problems.add(
+                path, f"the {column}s {some(twins)} differ only in letter case.", "Spell them alike."
             )
-    return sheet.reindex(columns=["core", "patient", "slide"], fill_value="").set_index("core").sort_index()
+    owners = sheet[sheet["core"] != ""].groupby("core")["patient"].unique()
+    for core, patients in owners[owners.map(len) > 1].items():
+        rows = ", ".join(map(str, sheet.index[sheet["core"] == core]))
+        cause = f"the core '{core}' is given twice, to different patients: {some(patients)}."
+        problems.add(path, cause, "Give each core one patient, and a name of its own.", f"rows {rows}")
+    with problems:
+        identifiers(sheet["core"][~sheet["core"].isin(owners.index[owners.map(len) > 1])], path)
+    with problems:
+        unmangled(sheet["patient"], path)
+    for row, core in sheet["core"][~sheet["core"].map(usable_name)].iloc[:3].items():
+        remedy = f"Rename it without slashes, braces or a leading dot, in at most {_LONGEST_NAME} characters."
+        problems.add(path, f"the core '{core}' cannot be a file name.", remedy, f"row {row}")
+    problems.raise_any()
+    cores = sheet.set_index("core").sort_index()
+    cores.attrs.clear()
+    return cores
+
+
+def cores_in_tables(survey: Survey) -> pd.DataFrame:
+    """As `read_cores` gives them, from the cell tables' own columns. `patient` is "" where they name none."""
+    rows, names = [], survey.core_names()
+    for file in (file for file in survey.files if not file.fault):
+        for given in file.cores:
+            core, owners = names[file.path, given], file.owners.get(given, {("", "")})
+            if len(patients := {patient for patient, _ in owners}) > 1:
+                cause = f"the core '{core}' has cells of several patients: {some(sorted(patients))}."
+                raise InputError(
+                    file.path, cause, "List the columns that tell cores apart in `cell_table.core`."
+                )
+            rows.append((core, *min(owners)))
+    return pd.DataFrame(rows, columns=["core", "patient", "slide"]).set_index("core").sort_index()

@@ -1,23 +1,38 @@
 """A study: a folder and its settings. Each sheet is read when it is first needed."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 import pandas as pd
 
+from spanflow.errors import InputError, some
+from spanflow.formats.cell_tables import Survey, cell_files, is_table, survey_files
+from spanflow.formats.dialects import steinbock
+from spanflow.formats.sheets import find_sheet
 from spanflow.imaging.channels import Channel
 from spanflow.settings import Settings
 from spanflow.study.clinical import Clinical, read_clinical
 from spanflow.study.config import load_settings
-from spanflow.study.cores import read_cores
+from spanflow.study.cores import cores_in_tables, read_cores
 from spanflow.study.own_features import find_own_features
 from spanflow.study.panel import read_panel
 from spanflow.study.tma import image_cores, tma_maps
 
 CELL_ANALYSES = ("span", "heterogeneity", "architecture", "phenes")
+Sheet = Literal["clinical", "cores", "panel", "sections", "slides"]
+
+_CELLS = re.compile(r"cells(\.(parquet|h5ad|xlsx|(csv|tsv|txt)(\.gz)?))?", re.IGNORECASE)
+_SURVEY_BYTES = 300_000_000
+
+
+def _matching(pattern: Path, folder: Path) -> list[Path]:
+    """Brackets in the name of the study's own folder are no part of the pattern."""
+    root = folder if pattern.is_relative_to(folder) else Path(pattern.anchor)
+    return [path for path in root.glob(str(pattern.relative_to(root))) if is_table(path) or path.is_dir()]
 
 
 @dataclass(frozen=True)
@@ -29,16 +44,44 @@ class Study:
     def open(cls, folder: Path, overrides: Mapping[str, Any] | None = None) -> Self:
         return cls(folder, load_settings(folder / "config.yaml", overrides))
 
-    def file(self, kind: Literal["clinical", "cores", "panel", "sections", "slides"]) -> Path:
+    def file(self, kind: Sheet) -> Path:
         """Where a sheet is, or would be."""
-        return self.folder / str(getattr(self.settings.files, kind))
+        return find_sheet(self.folder / str(getattr(self.settings.files, kind)))
 
     @cached_property
     def cell_table(self) -> Path | None:
+        """A table, a folder of them or a pattern."""
         if self.settings.files.cells:
             return self.folder / self.settings.files.cells
-        found = (self.folder / name for name in ("cells.parquet", "cells.csv", "cells"))
-        return next((path for path in found if path.exists()), None)
+        found = [path for path in sorted(self.folder.glob("*")) if _CELLS.fullmatch(path.name)]
+        if len(found) > 1:
+            cause = f"the cells could be any of {some(path.name for path in found)}."
+            raise InputError(
+                self.folder.resolve(), cause, "Keep one, or name it in `files.cells` in config.yaml."
+            )
+        if not found and all((self.folder / name).is_dir() for name in steinbock.FOLDERS):
+            return self.folder / steinbock.FOLDERS[0]
+        return found[0] if found else None
+
+    @cached_property
+    def cell_files(self) -> list[Path]:
+        assert self.cell_table
+        matches = [self.cell_table] if self.cell_table.exists() else _matching(self.cell_table, self.folder)
+        sheets = {self.file(kind) for kind in get_args(Sheet)} | set(self.own_features.values())
+        files = [
+            file
+            for file in cell_files(matches, self.settings.cell_table)
+            if file not in sheets and not file.is_relative_to(self.folder / "results")
+        ]
+        if not files:
+            remedy = "Put CSV, TSV, Parquet or h5ad files there, or correct `files.cells` in config.yaml."
+            raise InputError(self.cell_table, "there are no cell tables here.", remedy)
+        return files
+
+    @cached_property
+    def survey(self) -> Survey:
+        """What the cell tables hold, as far as a few seconds can tell."""
+        return survey_files(self.cell_files, self.settings.cell_table, _SURVEY_BYTES)
 
     @cached_property
     def source(self) -> Literal["table", "images", "sections"] | None:
@@ -57,7 +100,19 @@ class Study:
             return section_cores(self.file("sections"))
         if self.source == "images":
             return image_cores(self.folder, self.settings)
-        return read_cores(self.file("cores"))
+        if self.file("cores").exists() or not self.cell_table:
+            return read_cores(self.file("cores"))
+        # Without the sheet, the tables name the patients, or else each core is a patient.
+        remedy = "Run `spanflow init` to draft it, and check each core's patient."
+        if not self.survey.knows_cores:
+            raise InputError(self.file("cores"), "is missing, and cell tables this large need it.", remedy)
+        cores = cores_in_tables(self.survey)
+        if cores["patient"].any():
+            return cores
+        if cores.index.str.isdigit().all() and self.file("clinical").exists():
+            cause = "is missing. The cores are numbered, and core 1 need not be patient 1."
+            raise InputError(self.file("cores"), cause, remedy)
+        return cores.assign(patient=cores.index)
 
     @property
     def core_sheets(self) -> list[Path]:

@@ -2,22 +2,73 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from spanflow.errors import InputError
-from spanflow.formats.sheets import identifiers, numbers, read_sheet
+from spanflow.formats.sheets import SUFFIXES, find_column, identifiers, numbers, read_sheet
+from spanflow.study.clinical import Clinical
+from spanflow.study.cores import usable_name
+from spanflow.study.outcomes import copies_outcome
+from spanflow.study.problems import ProblemList
+
+_MOST_TOLD = 5
 
 
 def find_own_features(folder: Path) -> dict[str, Path]:
     """Each family's name, with its file."""
-    return {file.stem: file for file in sorted(folder.glob("[!.]*.csv"))}
+    found: dict[str, Path] = {}
+    for file in sorted(folder.glob("[!.~]*")):
+        if file.suffix.casefold() not in SUFFIXES or file.stem.casefold() == "readme":
+            continue
+        if twin := next(
+            (path for name, path in found.items() if name.casefold() == file.stem.casefold()), None
+        ):
+            raise InputError(file, f"would be the same family as {twin.name}.", "Rename or remove one.")
+        if not usable_name(file.stem):
+            raise InputError(file, "its name cannot be a family's.", "Rename it, briefly and without braces.")
+        found[file.stem] = file
+    return found
 
 
 def read_own_features(path: Path) -> pd.DataFrame:
     """Floats, indexed and sorted by patient."""
-    sheet = read_sheet(path, required=("patient",))
+    sheet, problems = read_sheet(path, required=("patient",)), ProblemList()
     patients = pd.Index(identifiers(sheet.pop("patient"), path), name="patient")
     if sheet.empty:
         raise InputError(path, "holds no features.", "Add a row a patient and a column a feature.")
-    table = pd.DataFrame({name: numbers(sheet[name], path) for name in sheet})
-    return table.set_axis(patients).sort_index()
+    values = np.empty(sheet.shape)
+    for at, (_, column) in enumerate(sheet.items()):
+        with problems:
+            values[:, at] = numbers(column, path)
+        if len(problems) == _MOST_TOLD:
+            break
+    problems.raise_any()
+    return pd.DataFrame(values, patients, sheet.columns).sort_index()
+
+
+def leaks(table: pd.DataFrame, clinical: Clinical, path: Path) -> list[InputError]:
+    """The outcome's own columns among the features, under their names or others."""
+    if clinical.outcome is None:
+        return []
+    named = {find_column(name, table.columns) for name in clinical.outcome_columns}
+    # Only a column that follows the outcome closely can be a copy, and there may be thousands.
+    outcome = clinical.outcome.reindex(table.index)
+    values = table.to_numpy()
+    suspect = np.zeros(table.shape[1], bool)
+    for target in outcome.to_numpy().T:
+        known = ~np.isnan(values) & ~np.isnan(target)[:, None]
+        with np.errstate(all="ignore"):
+            a, b = (np.where(known, v, 0) for v in (values, target[:, None]))
+            a, b = (np.where(known, v - v.sum(axis=0) / known.sum(axis=0), 0) for v in (a, b))
+            suspect |= (a * b).sum(axis=0) ** 2 > 0.99 * (a * a).sum(axis=0) * (b * b).sum(axis=0)
+    return [
+        InputError(
+            path,
+            "this is the outcome itself, and would leak into every model.",
+            "Remove it.",
+            f"column '{name}'",
+        )
+        for name, close in zip(table, suspect, strict=True)
+        if name in named or (close and copies_outcome(table[name], outcome))
+    ]

@@ -1,39 +1,84 @@
 """panel.csv: a row a channel."""
 
+import re
 from pathlib import Path
 
 import pandas as pd
 
+from spanflow.cells.domains import DOMAINS
 from spanflow.errors import InputError, choices
-from spanflow.formats.sheets import numbers, read_sheet
+from spanflow.formats.cell_files import NOT_MARKERS
+from spanflow.formats.sheets import is_missing, numbers, read_sheet, unmangled
 from spanflow.imaging.channels import ROLES, Channel
+from spanflow.study.problems import ProblemList
 
-_COLUMNS = ["marker", "file", "channel", "round", "dye", "exposure_ms", "role", "gene"]
+MOST_CHANNELS = 1000
+# The cell store has columns of these names, beside the markers'.
+RESERVED = (*NOT_MARKERS, *DOMAINS)
+_OPTIONAL = ("file", "channel", "round", "dye", "exposure_ms", "role", "gene", "keep")
 
 
 def read_panel(path: Path) -> list[Channel]:
-    sheet = read_sheet(path, required=("marker",)).reindex(columns=_COLUMNS, fill_value="")
-    for column in ("channel", "round", "exposure_ms"):
-        sheet[column] = numbers(sheet[column], path)
-    channels = []
+    sheet, problems = read_sheet(path, required=("marker",), optional=_OPTIONAL), ProblemList()
+    sheet = sheet.reindex(columns=["marker", *_OPTIONAL], fill_value="")
+    sheet = sheet[~sheet["keep"].str.casefold().isin(["0", "false"])].copy()  # as in steinbock's panel
+    if not 0 < len(sheet) <= MOST_CHANNELS:
+        cause = f"lists {len(sheet):,} channels, and must list from 1 to the limit of {MOST_CHANNELS:,}."
+        raise InputError(path, cause, "Give a row for each channel.")
+    for column in _OPTIONAL:
+        sheet[column] = sheet[column].mask(is_missing(sheet[column]), "")
+    rounds = exposures = pd.Series(float("nan"), sheet.index)
+    with problems:
+        rounds = numbers(sheet["round"], path)
+    with problems:
+        exposures = numbers(sheet["exposure_ms"], path)
+    for column in ("marker", "gene"):
+        with problems:
+            unmangled(sheet[column], path)
+    channels, markers = [], dict[str, int]()
     for row, entry in sheet.iterrows():
-        role = entry["role"].casefold()
-        if role and role not in ROLES:
-            raise InputError(path, f"'{role}' is not a role.", choices(role, ROLES), f"row {row}")
-        channels.append(
-            Channel(
-                marker=entry["marker"],
-                file=entry["file"],
-                channel=None if pd.isna(entry["channel"]) else int(entry["channel"]),
-                round=1 if pd.isna(entry["round"]) else int(entry["round"]),
-                dye=entry["dye"],
-                exposure_ms=None if pd.isna(entry["exposure_ms"]) else float(entry["exposure_ms"]),
-                role=role,
-                gene=entry["gene"],
-            )
+        with problems:
+            channel = _channel(entry, rounds[row], exposures[row], path, f"row {row}")
+            if channel.is_marker and (first := markers.setdefault(channel.marker.casefold(), row)) != row:
+                cause = f"the marker '{channel.marker}' is given twice: also in row {first}."
+                remedy = "Give each its own name, or the role `nuclear` or `background`."
+                raise InputError(path, cause, remedy, f"row {row}")
+            channels.append(channel)
+    if 0 < (sheet["file"] == "").sum() < len(sheet):
+        row = (sheet["file"] == "").idxmax()
+        problems.add(
+            path, "this channel has no file, and others have one.", "Fill it in on every row.", f"row {row}"
         )
-    markers = pd.Series([channel.marker for channel in channels if channel.is_marker])
-    if markers.duplicated().any():
-        twice = markers[markers.duplicated()].iloc[0]
-        raise InputError(path, f"the marker '{twice}' is given twice.", "Give each its own name.")
+    problems.raise_any()
     return channels
+
+
+def _channel(entry: pd.Series, number: float, exposure: float, path: Path, place: str) -> Channel:
+    role, channel = entry["role"].casefold(), entry["channel"] or None
+    if role and role not in ROLES:
+        raise InputError(path, f"'{role}' is not a role.", choices(role, ROLES), place)
+    if not entry["marker"] or entry["marker"] in RESERVED:
+        cause = (
+            f"a marker cannot be called '{entry['marker']}'." if entry["marker"] else "the marker is blank."
+        )
+        raise InputError(path, cause, "Give it another name.", place)
+    if channel and re.fullmatch(r"-?[0-9]{1,9}([.,]0+)?", channel):
+        channel = int(re.split("[.,]", channel)[0])
+        if channel < 1:
+            raise InputError(path, f"there is no channel {channel}.", "Count channels from 1.", place)
+    if number < 0 or number % 1 > 0:
+        raise InputError(
+            path, f"the round {entry['round']} is not a whole number.", "Number rounds in order.", place
+        )
+    if exposure <= 0:
+        raise InputError(path, f"an exposure cannot last {entry['exposure_ms']} ms.", "Correct it.", place)
+    return Channel(
+        marker=entry["marker"],
+        file=entry["file"].replace("\\", "/"),
+        channel=channel,
+        round=1 if pd.isna(number) else int(number),
+        dye=entry["dye"],
+        exposure_ms=None if pd.isna(exposure) else float(exposure),
+        role=role,
+        gene=entry["gene"],
+    )
