@@ -1,0 +1,96 @@
+"""Cells for scanpy and squidpy, and outlines for QuPath."""
+
+import json
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from spanflow.cells.domains import DOMAINS
+from spanflow.errors import InputError
+from spanflow.formats.cell_store import CellStore, Core
+from spanflow.formats.output import write_text
+from spanflow.layout import Layout
+from spanflow.settings import Settings
+
+_CELL_RADIUS_UM, _DOMAIN_REACH_UM = 5.0, 15.0
+# QuPath picks a colour for any other class.
+_COLOURS = dict(zip(DOMAINS, ([213, 94, 0], [0, 114, 178], [0, 158, 115]), strict=True))
+
+
+def anndata_file(layout: Layout) -> Path:
+    return layout.root / "export" / "cells.h5ad"
+
+
+def outlines_folder(layout: Layout) -> Path:
+    return layout.root / "export" / "outlines"
+
+
+def export_anndata(layout: Layout) -> None:
+    from spanflow.formats.anndata_tables import write_anndata
+
+    write_anndata(CellStore(layout.prepared_cells), CellStore(layout.collected_cells), anndata_file(layout))
+
+
+def export_outlines(settings: Settings, layout: Layout) -> None:
+    store, folder = CellStore(layout.prepared_cells), outlines_folder(layout)
+    shutil.rmtree(folder, ignore_errors=True)
+    for core in store.cores([column for column in store.columns if column not in store.markers]):
+        mask = layout.mask(core.name) if store.description.from_images else None
+        cells, domains = _outlines(core, mask, settings.pixel_size_um)
+        _write_geojson(cells, "detection", folder / f"{core.name}.cells.geojson")
+        if domains:
+            _write_geojson(domains, "annotation", folder / f"{core.name}.domains.geojson")
+
+
+def _outlines(
+    core: Core, mask: Path | None, size: float | None
+) -> tuple[list[tuple[Any, str]], list[tuple[Any, str]]]:
+    """Each cell's outline and class, and each domain's."""
+    from spanflow.cells.outlines import domain_outline, mask_outlines, territories
+    from spanflow.formats.images import read_header
+
+    cells = core.cells
+    size = (read_header(mask).pixel_size_um if mask else None) or size
+    if size is None:
+        raise InputError("config.yaml", "outlines are written in pixels.", "Set `pixel_size_um`.")
+    # Our own positions count from the centre of the first pixel, and QuPath's from its corner.
+    xy = cells[["x", "y"]].to_numpy() / size + (0.5 if mask else 0)
+    classes, domains = np.full(len(cells), "", object), []
+    if DOMAINS[0] in cells:
+        classes = np.select([cells[domain] for domain in DOMAINS[:2]], DOMAINS[:2], "")
+        around = territories(xy, _DOMAIN_REACH_UM / size)
+        domains = [(domain_outline(around[cells[d]]), d) for d in DOMAINS if cells[d].any()]
+    if "cell_type" in cells:
+        classes = cells["cell_type"].fillna("").to_numpy()
+    if mask:
+        return [
+            (shape, classes[row]) for row, shape in mask_outlines(mask, cells["label"].to_numpy(), xy)
+        ], domains
+    radius = np.full(len(cells), _CELL_RADIUS_UM)
+    if "area_um2" in cells:
+        radius = np.sqrt(cells["area_um2"] / np.pi).fillna(_CELL_RADIUS_UM).to_numpy(float)
+    return list(zip(territories(xy, radius / size), classes, strict=True)), domains
+
+
+def _write_geojson(objects: Iterable[tuple[Any, str]], kind: str, path: Path) -> None:
+    import shapely
+
+    shapes, names = zip(*objects, strict=True)
+    shapes = shapely.set_precision(shapes, 0.01)
+    features = []
+    for geometry, name, empty in zip(
+        shapely.to_geojson(shapes), names, shapely.is_empty(shapes), strict=True
+    ):
+        properties: dict[str, Any] = {"objectType": kind}
+        if name:
+            properties["classification"] = {"name": name} | (
+                {"color": _COLOURS[name]} if name in _COLOURS else {}
+            )
+        if not empty:
+            features.append(
+                f'{{"type": "Feature", "geometry": {geometry}, "properties": {json.dumps(properties)}}}'
+            )
+    write_text('{"type": "FeatureCollection", "features": [\n' + ",\n".join(features) + "\n]}\n", path)

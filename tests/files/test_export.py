@@ -1,0 +1,85 @@
+import json
+
+import anndata
+import numpy as np
+import pandas as pd
+import pytest
+import shapely
+from running import configure
+from small_studies import change, write_study
+
+from spanflow import InputError, read_cells
+from spanflow.cells import outlines
+from spanflow.formats.cell_store import CellStore
+from spanflow.formats.geojson_regions import read_regions
+from spanflow.formats.masks import read_labels, write_mask
+from spanflow.layout import Layout
+from spanflow.steps import export
+from spanflow.steps.collect import collect_cells
+from spanflow.steps.prepare import prepare_cells
+from spanflow.study.folder import Study
+
+
+@pytest.fixture
+def prepared(tmp_path):
+    write_study(tmp_path, count=3, epithelium={"cell_types": ["Tumour"]})
+    change(
+        tmp_path / "cells.csv",
+        lambda c: c.assign(cell_type=np.where(c["x"].astype(float) < 80, "Tumour", 'T "cell"')),
+    )
+    study, layout = Study.open(tmp_path), Layout(tmp_path / "results")
+    collect_cells(study, layout)
+    prepare_cells(study.settings, layout, None)
+    return tmp_path, layout
+
+
+def test_anndata_holds_the_cells_and_reads_back_as_a_cell_table(prepared):
+    folder, layout = prepared
+    export.export_anndata(layout)
+    frame, given = anndata.read_h5ad(export.anndata_file(layout)), pd.read_csv(folder / "cells.csv")
+    given = given.sort_values(["core", "y", "x"])
+    np.testing.assert_allclose(frame.obsm["spatial"], given[["x", "y"]])
+    np.testing.assert_allclose(frame.X, given[frame.var_names], rtol=1e-6)
+    np.testing.assert_allclose(frame.layers["normalized"], np.log2(1 + given[frame.var_names]), rtol=1e-6)
+    assert list(frame.obs["patient"]) == list("P" + given["core"].str[1:])
+    assert list(frame.obs["epithelial"]) == list(given["x"] < 80)
+    assert frame.obs["cell_type"].dtype == frame.obs["core"].dtype.name == "category"
+    again = read_cells(export.anndata_file(layout))
+    pd.testing.assert_frame_equal(again, given[list(again)].reset_index(drop=True))
+
+
+def test_outlines_of_a_table_are_in_pixels_and_hold_their_cells(prepared):
+    folder, layout = prepared
+    with pytest.raises(InputError, match="Set `pixel_size_um`"):
+        export.export_outlines(Study.open(folder).settings, layout)
+    configure(folder, pixel_size_um=0.5)
+    export.export_outlines(Study.open(folder).settings, layout)
+    cells = CellStore(layout.prepared_cells).read("c02").cells
+    features = json.loads((export.outlines_folder(layout) / "c02.cells.geojson").read_text())["features"]
+    shapes = [shapely.geometry.shape(feature["geometry"]) for feature in features]
+    assert shapely.contains_xy(shapes, cells["x"] * 2, cells["y"] * 2).all()
+    assert shapely.union_all(shapes).area == pytest.approx(shapely.area(shapes).sum(), rel=1e-3)
+    assert [feature["properties"]["classification"]["name"] for feature in features] == list(
+        cells["cell_type"]
+    )
+    domains = read_regions(export.outlines_folder(layout) / "c02.domains.geojson", 0.5)
+    assert len(domains) == 3
+    for name, area in domains.items():
+        assert list(shapely.contains_xy(area, cells["x"], cells["y"])) == list(cells[name])
+
+
+def test_outlines_of_a_mask_draw_the_same_mask_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(outlines, "_TILE", 32)
+    y, x = np.indices((50, 90))
+    centres, labels = np.array([[5, 4], [31, 33], [38, 33], [86, 47]]), np.array([70_000, 8, 2, 4])
+    distance = np.hypot(x[..., None] - centres[:, 0], y[..., None] - centres[:, 1])
+    mask = np.where(distance.min(axis=2) < 6, labels[distance.argmin(axis=2)], 0)
+    write_mask(mask, 0.5, tmp_path / "mask.ome.tif")
+    shapes = dict(outlines.mask_outlines(tmp_path / "mask.ome.tif", labels, centres + 0.5))
+    export._write_geojson([(shapes[row], "") for row in range(4)], "detection", tmp_path / "cells.geojson")
+    np.testing.assert_array_equal(np.r_[0, labels][read_labels(tmp_path / "cells.geojson", mask.shape)], mask)
+
+
+@pytest.mark.parametrize("xy", [[[3, 4]], [[3, 4], [3, 4]], [[0, 0], [5, 0], [10, 0]]])
+def test_one_cell_twins_and_cells_in_a_line_have_territories(xy):
+    assert shapely.contains_xy(outlines.territories(np.array(xy, float), 4.0), xy).all()
