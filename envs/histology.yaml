@@ -1,9 +1,8 @@
 # The rules that run the H&E encoder. conda picks PyTorch's GPU build on a machine with an NVIDIA driver.
-# Versions are those of requirements.txt, unless marked as conda-forge's nearest.
+# Versions are those of requirements.txt, unless marked as the nearest that conda-forge has. pip brings the rest.
 channels: [conda-forge]
 dependencies:
   - python=3.11
-  - imagecodecs=2026.3.6
   - numpy=2.4.6
   - pandas=2.3.3
   - pillow=12.3.0  # nearest
@@ -11,12 +10,15 @@ dependencies:
   - pyyaml=6.0.3  # nearest
   - scikit-learn=1.9.1
   - scipy=1.17.1
-  - tifffile=2026.3.3
   - timm=1.0.27
   - pip
   - pip:
+      - numba==0.68.1
       - opencv-python-headless==5.1.0.95
       - openslide-bin==4.0.1.2
       - openslide-python==1.4.7
       - pyarrow==27.0.0
       - pydantic==2.14.4
+      # conda-forge's brings imagecodecs, which cannot be installed beside its torchvision.
+      - scikit-image==0.26.0
+      - shapely==2.2.0

@@ -1,3 +1,28 @@
+# The rules that work on one core's images or sections, and the demo's simulator.
+# Versions are those of requirements.txt, unless marked as the nearest that conda-forge has. pip brings the rest.
 channels: [conda-forge]
 dependencies:
   - python=3.11
+  - charset-normalizer=3.5.2  # nearest
+  - imagecodecs=2026.3.6
+  - numpy=2.4.6
+  - openpyxl=3.1.5
+  - pandas=2.3.3
+  - pillow=12.3.0  # nearest
+  - pyyaml=6.0.3  # nearest
+  - scikit-image=0.26.0
+  - scikit-learn=1.9.1
+  - scipy=1.17.1
+  - tifffile=2026.3.3
+  - zarr=3.1.6
+  - pip
+  - pip:
+      - numba==0.68.1
+      - onnxruntime==1.32.0
+      - opencv-python-headless==5.1.0.95
+      - openslide-bin==4.0.1.2
+      - openslide-python==1.4.7
+      - pyarrow==27.0.0
+      - pydantic==2.14.4
+      - readimc==0.9.2
+      - shapely==2.2.0
