@@ -1,1 +1,29 @@
-# Rules for treatment.
+# The benefit of treatment in each model's out-of-fold risk groups.
+
+from spanflow.analyses import treatment_tables
+
+if MODELLING and SETTINGS.treatment:
+
+    rule treatment:
+        input:
+            OUT.cohort,
+            OUT.validation("predictions"),
+        output:
+            [treatment_tables.treatment_table(name, OUT) for name in treatment_tables.TABLES],
+            treatment_tables.treatment_record(OUT),
+        log:
+            LOGS / "treatment.log",
+        conda:
+            "../envs/analysis.yaml"
+        resources:
+            mem_mb=memory(1500, times_input=5),
+            runtime=minutes(30),
+        params:
+            uses=uses(
+                *("treatment", "untreated", "covariates", "validation.subgroups", "adjusted", "seed"),
+                code=["steps.treatment"],
+            ),
+        script:
+            "../workflow/scripts/treatment.py"
+
+    REPORTED.extend(rules.treatment.output)

@@ -1,0 +1,74 @@
+"""How often the test of interaction finds a difference in benefit, on groups from the real validation loop.
+
+    python benchmarks/treatment.py [COHORTS]
+
+Each cohort has 400 patients, half of them treated and half with an event. `crcnet` gets a quarter of the cohorts.
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from spanflow.analyses.treatment import INFLATION, Trial
+from spanflow.learners.base import Inputs
+from spanflow.randomness import stream
+from spanflow.settings import Settings
+from spanflow.simulate.bags import simulate_bags
+from spanflow.simulate.patients import simulate_outcome
+from spanflow.validation.folds import draw_folds
+from spanflow.validation.nested import cross_validate, patient_scores
+
+PATIENTS, EQUAL, HIGH_ONLY = 400, 0.6, 0.3
+# The model, the SD of the log hazard that it could learn, whether treatment follows its inputs, and who benefits.
+SCENARIOS = [
+    ("clinical", 0.0, False, "all"),
+    ("clinical", 0.0, True, "all"),
+    ("clinical", 0.8, False, "all"),
+    ("clinical", 0.8, True, "all"),
+    ("crcnet", 0.8, False, "all"),
+    ("crcnet", 1.4, False, "high"),
+]
+
+
+def one_cohort(model, signal, confounded, benefits, rng, folder):
+    """For the interaction's p-value and the coverage of the true hazard ratio, plain and widened."""
+    if model == "crcnet":
+        inputs, odd = simulate_bags(folder, PATIENTS, rng, tiles=12, width=8)
+        truth = (odd["STR"] + odd["TUM"] - 4).to_numpy() / 2
+        indication = truth
+    else:
+        x = rng.normal(size=(PATIENTS, 10))
+        inputs = Inputs({}, pd.DataFrame(x, [f"P{number:03}" for number in range(PATIENTS)]).add_prefix("x"))
+        truth, indication = x[:, 0], x[:, 1]
+    treated = 1.5 * confounded * indication + rng.normal(size=PATIENTS) > 0
+    benefit = np.log(EQUAL) if benefits == "all" else np.log(HIGH_ONLY) * (truth > 0)
+    outcome = simulate_outcome(signal * truth + benefit * treated, 0.5, rng)
+    settings = Settings(histology={"epochs": 10})
+    folds = draw_folds(outcome, 5, 1, int(rng.integers(2**31)), None)
+    groups = patient_scores(cross_validate([model], inputs, outcome, folds, settings))["group"]
+    arms = pd.Series(treated, groups.index, "category")
+    trial, found = Trial.of(arms, pd.DataFrame(), outcome, settings), {}
+    for name, inflation in {"plain": 1, "widened": INFLATION}.items():
+        effects, p, *_ = trial.benefit(groups, adjusted=False, inflation=inflation)
+        found[f"interaction, {name}"] = p < 0.05
+        if not signal:  # with signal, a group's own hazard ratio is not the one that was planted
+            effects = effects.dropna(subset="ratio")
+            found[f"covered, {name}"] = ((effects["low"] < EQUAL) & (effects["high"] > EQUAL)).mean()
+    return found | {f"benefit in {row.group}": row.high < 1 for row in effects.itertuples()}
+
+
+def main(cohorts=400):
+    for scenario in SCENARIOS:
+        rng, count = stream(1, *scenario), cohorts // (4 if scenario[0] == "crcnet" else 1)
+        with tempfile.TemporaryDirectory() as folder:
+            rates = pd.DataFrame([one_cohort(*scenario, rng, Path(folder)) for _ in range(count)]).astype(
+                float
+            )
+        print(*scenario, f"{count} cohorts:", rates.mean().round(3).to_dict(), flush=True)
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

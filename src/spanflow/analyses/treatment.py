@@ -1,0 +1,196 @@
+"""Who benefits from treatment: its effect within each risk group, and the test that the effect differs."""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from spanflow.analyses.covariates import Imputed, Variable
+from spanflow.arrays import Array
+from spanflow.errors import FitFailed
+from spanflow.randomness import stream
+from spanflow.settings import Settings
+from spanflow.stats.outcome import Outcome
+from spanflow.stats.pooling import pool, pooled_wald
+
+# Out-of-fold groups depend on other patients' outcomes. A comparison of arms within them suffers much less from
+# that than a comparison of the groups does. benchmarks/treatment.py measures how much.
+INFLATION = 1.1
+EFFECT_COLUMNS = [
+    *("group", "arm", "reference", "patients", "events", "reference_patients", "reference_events"),
+    *("ratio", "low", "high", "p", "note"),
+]
+_ARMS = "\0arms"  # no covariate's name
+
+
+class Benefit(NamedTuple):
+    """`effects` has EFFECT_COLUMNS. `ratio` is a hazard ratio or, for a response, the odds ratio of not responding.
+
+    `p` tests that each arm has one effect in all groups, with `df` degrees of freedom. It is NaN if none could be
+    compared. `left_out` names the covariates that could not be fitted.
+    """
+
+    effects: pd.DataFrame
+    p: float
+    df: int
+    left_out: list[str]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Patients' arms, and their covariates with the gaps imputed. A patient's arm is never imputed."""
+
+    arms: pd.Series
+    data: Imputed
+    unusable: list[str]
+
+    @classmethod
+    def of(cls, arms: pd.Series, covariates: pd.DataFrame, outcome: Outcome, settings: Settings) -> Self:
+        """`arms` has categories, the reference first. Rows are in `outcome`'s order."""
+        variables, unusable = [], []
+        for name, column in {_ARMS: arms, **covariates}.items():
+            try:
+                variables.append(Variable.of(column.rename(name), outcome.event))
+            except FitFailed:
+                unusable.append(name)
+        rng, count = stream(settings.seed, "treatment"), settings.adjusted.imputations
+        strata = np.zeros(len(outcome), int)
+        data = (
+            Imputed.of(variables, outcome, strata, count, rng)
+            if variables
+            else Imputed({}, {}, outcome, strata)
+        )
+        return cls(arms, data, [name for name in unusable if name != _ARMS])
+
+    def benefit(
+        self, groups: pd.Series, adjusted: bool, inflation: float = INFLATION, among: Array | None = None
+    ) -> Benefit:
+        """One model, with each group as a stratum that has its own effect of each arm.
+
+        `groups` has categories. `among` marks the patients of a subgroup. For groups that were fixed without these
+        patients' outcomes, `inflation` is 1.
+        """
+        group, arm = (column.cat.codes.to_numpy(int) for column in (groups, self.arms))
+        known = (group >= 0) & (arm >= 0) & (True if among is None else among)
+        effects, flags, used = self._comparisons(groups, np.where(known, group, -1), arm)
+        estimable, left_out = effects.index[effects["note"].isna()], self.unusable if adjusted else []
+        if estimable.empty:
+            return Benefit(effects, np.nan, 0, left_out)
+        terms = [name for name in self.data.variables if name != _ARMS and adjusted]
+        try:
+            estimates, covariances, refused = _fit(self._with_arms(flags, group, np.flatnonzero(used)), terms)
+        except FitFailed as failure:
+            effects.loc[estimable, "note"] = f"no estimate: {failure}"
+            return Benefit(effects, np.nan, 0, left_out)
+        covariances = covariances * inflation**2
+        pooled = pool(estimates, np.sqrt(np.diagonal(covariances, axis1=1, axis2=2)))
+        with np.errstate(over="ignore"):
+            figures = np.c_[np.exp([pooled.estimate, *pooled.interval]).T, pooled.p_values]
+        effects.loc[estimable, ["ratio", "low", "high", "p"]] = figures
+        contrasts = _differences(effects["arm"][estimable].to_numpy())
+        p = (
+            pooled_wald(estimates @ contrasts.T, contrasts @ covariances @ contrasts.T)
+            if len(contrasts)
+            else np.nan
+        )
+        return Benefit(effects, p, len(contrasts), [*left_out, *refused])
+
+    def _comparisons(self, groups: pd.Series, group: Array, arm: Array) -> tuple[pd.DataFrame, Array, Array]:
+        """A row for each arm in each group; a column of flags for each that can be estimated; and whom those use."""
+        outcome, (reference, *others) = self.data.outcome, self.arms.cat.categories
+        rows, flags, used = [], [], np.zeros(len(arm), bool)
+        for code in np.unique(group[group >= 0]):
+            for number, name in enumerate(others, 1):
+                sides = [(group == code) & (arm == wanted) for wanted in (number, 0)]
+                counts = [(side.sum(), outcome.event[side].sum()) for side in sides]
+                note = None
+                if not all(events for _, events in counts):
+                    note = "an arm has no event"
+                elif outcome.binary and any(size == events for size, events in counts):
+                    note = "nobody in an arm responded"
+                else:
+                    flags.append(sides[0])
+                    used |= sides[0] | sides[1]
+                rows.append(
+                    [
+                        groups.cat.categories[code],
+                        name,
+                        reference,
+                        *counts[0],
+                        *counts[1],
+                        *[np.nan] * 4,
+                        note,
+                    ]
+                )
+        return pd.DataFrame(rows, columns=EFFECT_COLUMNS), np.array(flags, float).T, used
+
+    def _with_arms(self, flags: Array, strata: Array, rows: Array) -> Imputed:
+        """These patients alone, with `flags` in place of the arms."""
+        data, nobody = self.data, np.zeros(len(flags), bool)
+        arms = Variable(_ARMS, flags, [""] * flags.shape[1], "", strata, False, nobody)
+        donors = {name: taken[:, rows] for name, taken in data.donors.items()}
+        donors[_ARMS] = np.broadcast_to(rows, next(iter(donors.values())).shape)
+        variables = data.variables | {_ARMS: arms}
+        return replace(
+            data, variables=variables, donors=donors, outcome=data.outcome.take(rows), slides=strata[rows]
+        )
+
+
+def _differences(arms: Array) -> Array:
+    """Contrasts of each estimate with the first of the same arm."""
+    first = (arms[:, None] == arms).argmax(axis=1)
+    identity = np.eye(len(arms))
+    return np.asarray((identity - identity[first])[first != np.arange(len(arms))])
+
+
+def _fit(data: Imputed, terms: list[str]) -> tuple[Array, Array, list[str]]:
+    """The arms' coefficients and covariance in each imputation, and the covariates that had to be left out."""
+    try:
+        return *_estimates(data, terms), []
+    except FitFailed:
+        kept: list[str] = []
+        estimates = _estimates(data, kept)
+        for name in terms:
+            try:
+                estimates = _estimates(data, [*kept, name])
+                kept.append(name)
+            except FitFailed:
+                continue
+        return *estimates, [name for name in terms if name not in kept]
+
+
+def _estimates(data: Imputed, terms: list[str]) -> tuple[Array, Array]:
+    size = len(data.variables[_ARMS].levels)
+    if data.outcome.binary:
+        fits = _logistic(data, [_ARMS, *terms])
+    else:
+        fits = [(fit.coefficients, fit.covariance) for fit in data.fit([_ARMS, *terms]).fits]
+    return np.array([b[:size] for b, _ in fits]), np.array(
+        [covariance[:size, :size] for _, covariance in fits]
+    )
+
+
+def _logistic(data: Imputed, terms: list[str]) -> list[tuple[Array, Array]]:
+    """A fit an imputation, with an intercept for each stratum that has both outcomes."""
+    from statsmodels.discrete.discrete_model import Logit
+
+    designs = np.concatenate([data.variables[name].columns[data.donors[name]] for name in terms], axis=2)
+    strata, event, fits = data.strata([], terms), data.outcome.event, []
+    count = 1 if (designs == designs[0]).all() and (strata == strata[0]).all() else len(designs)
+    for design, labels in zip(designs[:count], strata[:count], strict=True):
+        mixed = np.intersect1d(labels[event], labels[~event])
+        rows = np.isin(labels, mixed)
+        x = np.c_[design, labels[:, None] == mixed][rows]
+        if np.linalg.matrix_rank(x) < x.shape[1]:
+            raise FitFailed("a covariate is constant, or is a combination of the others")
+        try:
+            with warnings.catch_warnings(action="ignore"):  # convergence is checked below
+                fit = Logit(event[rows].astype(float), x).fit(disp=False)
+        except np.linalg.LinAlgError:
+            fit = None
+        if fit is None or not fit.mle_retvals["converged"]:
+            raise FitFailed("a covariate separates those who responded from the rest")
+        fits.append((fit.params, fit.cov_params()))
+    return fits

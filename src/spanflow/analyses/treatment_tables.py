@@ -1,0 +1,16 @@
+"""The tables of treatment benefit, for its rule, its step and its report section."""
+
+from pathlib import Path
+
+from spanflow.layout import Layout
+
+TABLES = ("effects", "interactions", "risk_group_models", "risk_factors")
+
+
+def treatment_table(name: str, layout: Layout) -> Path:
+    return layout.root / "treatment" / f"{name}.csv"
+
+
+def treatment_record(layout: Layout) -> Path:
+    """JSON with `skipped` (null, or why), the models that are `shown`, and how many patients' arm is `unknown`."""
+    return layout.work / "treatment.json"

@@ -1,0 +1,5 @@
+from spanflow.steps.job import job_of
+from spanflow.steps.treatment import write_treatment
+
+with job_of(snakemake) as job:
+    write_treatment(job.settings, job.layout)
