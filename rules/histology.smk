@@ -1,1 +1,172 @@
-# Rules for histology.
+# From H&E slides to embeddings, tissue types, bags of tiles and maps.
+
+from spanflow.histology.files import HistologyFiles
+from spanflow.histology.requirement import has_pytorch, no_pytorch
+
+if "histology" in FAMILIES:
+    from spanflow.histology.labelled import labelled_digest
+    from spanflow.study.slides import study_slides
+
+    HE, HISTOLOGY, SLIDES = HistologyFiles(OUT), SETTINGS.histology, study_slides(STUDY)
+    ENCODER = [HE.encoder, HE.tuned_weights]
+    ENCODER_FOLDER = Path(HISTOLOGY.encoder).expanduser()
+    LABELLED = Path(HISTOLOGY.labelled_tiles) if HISTOLOGY.labelled_tiles and not PREDICTING else None
+    FINE_TUNING = bool(LABELLED and HISTOLOGY.fine_tune_epochs)
+
+    # With --sdm conda the jobs bring their own PyTorch. Stored embeddings need none.
+    BARE = workflow.is_main_process and not workflow.deployment_settings.deployment_method
+    if BARE and not (has_pytorch() or HE.encoder.exists() or workflow.output_settings.dryrun):
+        print(f"spanflow: {no_pytorch()}", file=sys.stderr, flush=True)
+        os._exit(2)
+
+    def histology_settings(*names):
+        return [f"histology.{name}" for name in names]
+
+    rule prepare_encoder:
+        input:
+            FROZEN,
+            sorted(ENCODER_FOLDER.glob("[!.]*.*")),
+        output:
+            ENCODER,
+        log:
+            LOGS / "prepare_encoder.log",
+        # A cluster's nodes often cannot download.
+        localrule: not FINE_TUNING
+        conda:
+            "../envs/histology.yaml"
+        threads: 8 if FINE_TUNING else 1
+        resources:
+            mem_mb=memory(8000 if FINE_TUNING else 3000, times_input=2),
+            runtime=minutes(600 * HISTOLOGY.fine_tune_epochs if FINE_TUNING else 30),
+        params:
+            model=uses_model(),
+            tiles=(lambda _: labelled_digest(LABELLED)) if FINE_TUNING else None,
+            uses=uses(
+                *histology_settings("encoder", "encoder_options", "fine_tune_epochs"),
+                *(["seed", *histology_settings("normalize_stains", "batch_size")] if FINE_TUNING else []),
+                code=["histology.encoder", *(["steps.encoder"] if FINE_TUNING else [])],
+            ),
+        script:
+            "../workflow/scripts/prepare_encoder.py"
+
+    for start in range(0, len(SLIDES), HISTOLOGY.slides_per_job):
+        rows = SLIDES[start : start + HISTOLOGY.slides_per_job]
+
+        rule:
+            name:
+                f"embed_slides_{1 + start // HISTOLOGY.slides_per_job}"
+            input:
+                ENCODER,
+                # A missing slide is no input: it is recorded as bad, and reruns once the file is there.
+                [row.file for row in rows if Path(row.file).exists()],
+            output:
+                [path for row in rows for path in HE.of_slide(row.slide)],
+            log:
+                LOGS / "embed_slides" / f"{rows[0].slide}.log",
+            conda:
+                "../envs/histology.yaml"
+            threads: 4
+            resources:
+                mem_mb=memory(4000),
+                runtime=minutes(20, per_gb=60),
+            params:
+                slides=[(row.slide, row.file, row.pixel_size_um) for row in rows],
+                uses=uses(
+                    *histology_settings(
+                        "um_per_pixel", "min_tissue", "max_pen", "min_sharpness", "normalize_stains"
+                    ),
+                    code=["steps.embeddings"],
+                ),
+            script:
+                "../workflow/scripts/embed_slides.py"
+
+    if LABELLED:
+
+        rule embed_labelled_tiles:
+            input:
+                ENCODER,
+            output:
+                HE.labelled_embeddings,
+            log:
+                LOGS / "embed_labelled_tiles.log",
+            conda:
+                "../envs/histology.yaml"
+            threads: 8
+            resources:
+                mem_mb=memory(6000),
+                runtime=minutes(240),
+            params:
+                tiles=lambda _: labelled_digest(LABELLED),
+                uses=uses("seed", "histology.normalize_stains", code=["steps.encoder"]),
+            script:
+                "../workflow/scripts/embed_labelled_tiles.py"
+
+        rule train_tissue_classifier:
+            input:
+                HE.labelled_embeddings,
+            output:
+                HE.classifier,
+                HE.confusion,
+            log:
+                LOGS / "train_tissue_classifier.log",
+            conda:
+                "../envs/analysis.yaml"
+            resources:
+                mem_mb=memory(1000, times_input=6),
+                runtime=minutes(10, per_gb=60),
+            params:
+                uses=uses("seed", code=["steps.tissue_types"]),
+            script:
+                "../workflow/scripts/train_tissue_classifier.py"
+
+    rule histology_features:
+        input:
+            STUDY.file("slides"),
+            FROZEN,
+            ENCODER,
+            [HE.classifier] if LABELLED else [],
+            [path for row in SLIDES for path in HE.of_slide(row.slide)],
+        output:
+            family_files(["histology"]),
+            OUT.exclusions("features/histology"),
+            directory(OUT.family_folder("histology")),
+            HE.slide_qc,
+        log:
+            LOGS / "features" / "histology.log",
+        conda:
+            "../envs/analysis.yaml"
+        resources:
+            mem_mb=memory(4000),
+            runtime=minutes(10, per_gb=2),
+        params:
+            model=uses_model(),
+            uses=uses(
+                "seed",
+                *histology_settings("labelled_tiles", "ignored_tissues", "max_tiles"),
+                code=["steps.tissue_types"],
+            ),
+        script:
+            "../workflow/scripts/histology_features.py"
+
+    rule map_slides:
+        input:
+            rules.histology_features.output,
+            [OUT.cohort, OUT.model()] if MODELLING else [],
+        output:
+            HE.tiles,
+            directory(HE.maps),
+        log:
+            LOGS / "map_slides.log",
+        conda:
+            "../envs/analysis.yaml"
+        resources:
+            mem_mb=memory(1500 + 5 * len(SLIDES)),
+            runtime=minutes(10 + len(SLIDES) // 10),
+        params:
+            modelling=MODELLING,
+            uses=uses(code=["steps.slide_maps"]),
+        script:
+            "../workflow/scripts/map_slides.py"
+
+    REPORTED.extend([HE.slide_qc, HE.tiles, *([HE.confusion] if LABELLED else [])])
+    TARGETS.append(HE.tiles)

@@ -1,0 +1,132 @@
+"""With the real encoder and its pretrained weights. .ci/histology runs these."""
+# ruff: noqa: E402
+
+import shutil
+
+import numpy as np
+import pytest
+
+torch = pytest.importorskip("torch", reason="needs PyTorch: run .ci/histology")
+timm = pytest.importorskip("timm", reason="needs timm: run .ci/histology")
+
+import pandas as pd
+from crcnet.he_steps import slide_files
+from running import configure
+
+from spanflow.errors import InputError
+from spanflow.features.stored import frozen_state
+from spanflow.formats.output import read_csv, read_json
+from spanflow.histology.embeddings import read_embeddings
+from spanflow.histology.encoder import Encoder
+from spanflow.histology.files import HistologyFiles, read_arrays
+from spanflow.layout import Layout
+from spanflow.simulate.he import ENCODER, write_he_study
+from spanflow.steps.embeddings import embed_slides
+from spanflow.steps.encoder import embed_labelled_tiles, prepare_encoder
+from spanflow.steps.slide_maps import map_slides
+from spanflow.steps.tissue_types import extract_histology, train_tissue_classifier
+from spanflow.study.folder import Study
+
+TILES = np.random.default_rng(0).integers(0, 256, (3, 224, 224, 3), np.uint8)
+
+
+@pytest.fixture(scope="module")
+def pretrained():
+    return timm.create_model(f"hf-hub:{ENCODER}", pretrained=True).eval()
+
+
+def save(model, folder, **arguments):
+    timm.models.save_for_hf(model, folder, model_args=arguments or None, safe_serialization=True)
+    return str(folder)
+
+
+def to_maps(folder, frozen=None):
+    study, files = Study.open(folder), HistologyFiles(Layout(folder / "results", predicting=bool(frozen)))
+    prepare_encoder(folder, study.settings, files, frozen)
+    if not frozen:
+        embed_labelled_tiles(folder, study.settings, files)
+        train_tissue_classifier(study, files)
+    embed_slides(slide_files(study), study.settings.histology, files)
+    extract_histology(study, files, frozen)
+    map_slides(files, None)
+    return files
+
+
+def accuracy(files):
+    confusion = read_csv(files.confusion)
+    return np.average(confusion["labelled"] == confusion["called"], weights=confusion["tiles"])
+
+
+def test_embeddings_are_timms_own_after_its_own_preprocessing(pretrained):
+    from PIL import Image
+
+    about = timm.data.resolve_model_data_config(pretrained) | {"crop_pct": 1.0}
+    pixels = torch.stack([timm.data.create_transform(**about)(Image.fromarray(tile)) for tile in TILES])
+    with torch.inference_mode():
+        stages = pretrained.forward_intermediates(pixels, intermediates_only=True)
+    expected = torch.cat([stage.mean((2, 3)) for stage in stages], dim=1)
+    np.testing.assert_allclose(Encoder(ENCODER, {}).embed(TILES), expected, atol=1e-4)
+
+
+def test_a_name_and_a_folder_give_one_encoder_and_other_weights_are_refused(pretrained, tmp_path):
+    named, local = Encoder("resnet18.a1_in1k", {}), Encoder(save(pretrained, tmp_path / "a b"), {})
+    np.testing.assert_array_equal(named.embed(TILES), local.embed(TILES))
+    assert named.digest == local.digest
+    other = save(timm.create_model("resnet18"), tmp_path / "other")
+    with pytest.raises(InputError, match="not those that the earlier results were made with"):
+        Encoder.restore({"source": other, "options": {}, "digest": named.digest}, {})
+
+
+def test_weights_that_cannot_be_had_are_an_error(pretrained, tmp_path, monkeypatch):
+    bare, cut = (save(pretrained, tmp_path / name) for name in ("bare", "cut"))
+    (tmp_path / "bare/model.safetensors").unlink()
+    (tmp_path / "cut/model.safetensors").write_bytes(b"cut short")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "empty cache"))
+    for source in (ENCODER, "resnet18.a1_in1k", "no_such_architecture", bare, cut):
+        with pytest.raises(InputError, match="cannot be loaded"):
+            Encoder(source, {})
+
+
+def test_a_transformer_of_another_input_size_works_from_a_folder(tmp_path):
+    shape = {"depth": 1, "embed_dim": 24}
+    folder = save(timm.create_model("vit_tiny_patch16_384", **shape), tmp_path, **shape)
+    assert Encoder(folder, {}).embed(TILES).shape == (3, 24)
+    with pytest.raises(InputError, match="global_pool"):
+        Encoder(folder, {"global_pool": ""}).embed(TILES)
+
+
+def test_a_fine_tuned_encoder_freezes_with_the_family(tmp_path, monkeypatch):
+    monkeypatch.setattr("spanflow.histology.labelled._ENOUGH_VIEWS", 1)
+    write_he_study(tmp_path, patients=1)
+    configure(tmp_path, histology={"fine_tune_epochs": 2, "batch_size": 8})
+    own = to_maps(tmp_path)
+    assert read_csv(own.confusion)["tiles"].sum() == 10
+    assert accuracy(own) >= 0.9
+    before, after = Encoder(ENCODER, {}).weights(), read_arrays(own.tuned_weights)
+    assert np.abs(after["conv1.weight"] - before["conv1.weight"]).max() > 1e-5
+    shutil.rmtree(tmp_path / "labelled_tiles")
+    applied = to_maps(tmp_path, frozen_state("histology", own.layout))
+    np.testing.assert_array_equal(
+        *(read_embeddings(files.embeddings("P001a"))[1] for files in (own, applied))
+    )
+    pd.testing.assert_frame_equal(pd.read_parquet(own.tiles), pd.read_parquet(applied.tiles))
+
+
+def test_real_tiles_and_a_real_slide(shared, tmp_path):
+    for tile in (shared / "data/images/he_tiles/kather2016_224px").iterdir():
+        (tmp_path / "tiles" / tile.stem[-1]).mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(tile, tmp_path / "tiles" / tile.stem[-1] / tile.name)
+    (tmp_path / "slides.csv").write_text(f"patient,file\n1,{shared}/data/images/slide_formats/small_HE.svs\n")
+    configure(tmp_path, histology={"labelled_tiles": "tiles"})
+    files = to_maps(tmp_path)
+    assert accuracy(files) >= 0.8
+    record, (corners, embeddings) = (
+        read_json(files.record("small_HE")),
+        read_embeddings(files.embeddings("small_HE")),
+    )
+    assert record["pen"] > 0  # the specimen's margin is inked green
+    assert embeddings.shape == (record["tiles"], 1024)
+    assert 40 < len(corners) < 70
+    assert corners[:, 0].mean() > 1108 / 2  # the tissue lies to the right
+    assert (files.maps / "small_HE.jpg").exists()
