@@ -29,7 +29,7 @@ SETTINGS = Histology()
 
 
 def write_slide(path, side, tissue, um):
-    """`side` tiles square, with tissue in a corner of `tissue` tiles square, as a JPEG pyramid with the levels of an Aperio slide."""
+    """`side` tiles square, with tissue in a corner of `tissue` tiles square, as a JPEG pyramid like Aperio’s."""
     rng = np.random.default_rng(0)
     stains, size = draw_stains(rng), round(side * TILE * SETTINGS.um_per_pixel / um)
     zoomed = round(TILE * SETTINGS.um_per_pixel / um)
