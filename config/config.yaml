@@ -316,7 +316,39 @@ architecture:
 phenes: {}
 
 # Risk from H&E slides.
-histology: {}
+histology:
+  # A pretrained timm model: its name in timm, its OWNER/NAME on Hugging Face, or a folder with its
+  # config.json and weights.
+  encoder: "timm/resnet18.a1_in1k"
+  # What the model's page says to pass to timm.create_model, such as {init_values: 1.0e-5}.
+  encoder_options: {}
+  # A folder with a subfolder of tiles for each tissue type, as in NCT-CRC-HE-100K. With null, all tissue is
+  # one type.
+  labelled_tiles: null
+  # Passes over the labelled tiles that train the encoder too. With 0, it is fixed.
+  fine_tune_epochs: 0
+  # Labels that are not tissue. They are mapped, but get no share and no risk model.
+  ignored_tissues: ["BACK"]
+  # Resolution of the 224-pixel tiles. Labelled tiles must have it too.
+  um_per_pixel: 0.5
+  # Least share of a tile that is tissue.
+  min_tissue: 0.3
+  # Largest share of a tile that is ink. 1 keeps all.
+  max_pen: 0.05
+  # Tiles below this are out of focus. 0 keeps all.
+  min_sharpness: 0.25
+  # Macenko's normalization, fitted to each slide.
+  normalize_stains: true
+  # A patient with more tiles of one type is modelled on a random sample of them.
+  max_tiles: 4000
+  # A patient's risk comes from so many highest and lowest tiles of a type.
+  extremes: 10
+  # Most epochs of a tissue type's survival model.
+  epochs: 40
+  # Tiles that the encoder takes at once.
+  batch_size: 16
+  # Slides that one job embeds. Raise it if they are small, as PyTorch is slow to start.
+  slides_per_job: 1
 
 # Nested validation.
 validation:

@@ -649,7 +649,113 @@ $defs:
     type: object
   Histology:
     additionalProperties: false
-    properties: {}
+    properties:
+      encoder:
+        default: timm/resnet18.a1_in1k
+        description: 'A pretrained timm model: its name in timm, its OWNER/NAME on Hugging Face, or a folder with
+          its config.json and weights.'
+        minLength: 1
+        title: Encoder
+        type: string
+      encoder_options:
+        additionalProperties:
+          anyOf:
+          - type: boolean
+          - type: integer
+          - type: number
+          - type: string
+        default: {}
+        description: 'What the model''s page says to pass to timm.create_model, such as {init_values: 1.0e-5}.'
+        title: Encoder Options
+        type: object
+      labelled_tiles:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: A folder with a subfolder of tiles for each tissue type, as in NCT-CRC-HE-100K. With null,
+          all tissue is one type.
+        title: Labelled Tiles
+      fine_tune_epochs:
+        default: 0
+        description: Passes over the labelled tiles that train the encoder too. With 0, it is fixed.
+        maximum: 100
+        minimum: 0
+        title: Fine Tune Epochs
+        type: integer
+      ignored_tissues:
+        default:
+        - BACK
+        description: Labels that are not tissue. They are mapped, but get no share and no risk model.
+        items:
+          type: string
+        title: Ignored Tissues
+        type: array
+      um_per_pixel:
+        default: 0.5
+        description: Resolution of the 224-pixel tiles. Labelled tiles must have it too.
+        maximum: 4
+        minimum: 0.1
+        title: Um Per Pixel
+        type: number
+      min_tissue:
+        default: 0.3
+        description: Least share of a tile that is tissue.
+        exclusiveMinimum: 0
+        maximum: 1
+        title: Min Tissue
+        type: number
+      max_pen:
+        default: 0.05
+        description: Largest share of a tile that is ink. 1 keeps all.
+        maximum: 1
+        minimum: 0
+        title: Max Pen
+        type: number
+      min_sharpness:
+        default: 0.25
+        description: Tiles below this are out of focus. 0 keeps all.
+        minimum: 0
+        title: Min Sharpness
+        type: number
+      normalize_stains:
+        default: true
+        description: Macenko's normalization, fitted to each slide.
+        title: Normalize Stains
+        type: boolean
+      max_tiles:
+        default: 4000
+        description: A patient with more tiles of one type is modelled on a random sample of them.
+        minimum: 20
+        title: Max Tiles
+        type: integer
+      extremes:
+        default: 10
+        description: A patient's risk comes from so many highest and lowest tiles of a type.
+        maximum: 100
+        minimum: 1
+        title: Extremes
+        type: integer
+      epochs:
+        default: 40
+        description: Most epochs of a tissue type's survival model.
+        maximum: 1000
+        minimum: 1
+        title: Epochs
+        type: integer
+      batch_size:
+        default: 16
+        description: Tiles that the encoder takes at once.
+        maximum: 4096
+        minimum: 1
+        title: Batch Size
+        type: integer
+      slides_per_job:
+        default: 1
+        description: Slides that one job embeds. Raise it if they are small, as PyTorch is slow to start.
+        minimum: 1
+        title: Slides Per Job
+        type: integer
     title: Histology
     type: object
   Imaging:
@@ -1364,7 +1470,23 @@ properties:
     description: Tissue Phenomics.
   histology:
     $ref: '#/$defs/Histology'
-    default: {}
+    default:
+      encoder: timm/resnet18.a1_in1k
+      encoder_options: {}
+      labelled_tiles: null
+      fine_tune_epochs: 0
+      ignored_tissues:
+      - BACK
+      um_per_pixel: 0.5
+      min_tissue: 0.3
+      max_pen: 0.05
+      min_sharpness: 0.25
+      normalize_stains: true
+      max_tiles: 4000
+      extremes: 10
+      epochs: 40
+      batch_size: 16
+      slides_per_job: 1
     description: Risk from H&E slides.
   validation:
     $ref: '#/$defs/Validation'
