@@ -5,7 +5,7 @@ import re
 import sys
 
 from spanflow.errors import InputError
-from spanflow.fingerprint import code_digest, setting_values
+from spanflow.fingerprint import code_digest, file_stamps, setting_values
 from spanflow.layout import Layout
 from spanflow.steps.check import check_study
 from spanflow.steps.plan import make_plan

@@ -38,6 +38,7 @@ for family in PLAN.cell_families:
             runtime=minutes(15, per_gb=60),
         params:
             family=family,
+            given=lambda wildcards, files=other_inputs(family): file_stamps(*files(wildcards)),
             model=uses_model(),
             uses=uses(
                 *registry.FAMILIES[family].settings,
@@ -65,6 +66,7 @@ if STUDY.own_features:
             mem_mb=memory(1000, times_input=20),
             runtime=minutes(10),
         params:
+            given=lambda wildcards: file_stamps(STUDY.own_features[wildcards.family]),
             uses=uses(code=["steps.features"]),
         script:
             "../workflow/scripts/import_family.py"

@@ -23,6 +23,7 @@ if PREDICTING:
             mem_mb=memory(1500, times_input=10),
             runtime=minutes(20),
         params:
+            given=file_stamps(STUDY.file("clinical")),
             model=uses_model(),
             uses=uses(*config, code=["steps.predict", *LEARNERS]),
         script:

@@ -44,6 +44,7 @@ if MODELLING:
             runtime=minutes(10),
         params:
             families=FAMILIES,
+            given=file_stamps(STUDY.file("clinical"), *STUDY.core_sheets),
             uses=uses(
                 *("outcome", "clinical", "covariates", "include", "headline", "seed"),
                 *(f"validation.{name}" for name in ("folds", "repeats", "by", "models")),

@@ -7,16 +7,20 @@ from pathlib import Path
 import yaml
 
 from spanflow.features.registry import FAMILIES, families_of
+from spanflow.formats.output import read_csv
 from spanflow.layout import Layout
 from spanflow.steps.check import check_study
 from spanflow.steps.cohort import build_cohort
 from spanflow.steps.collect import collect_cells
 from spanflow.steps.features import extract_family, import_family
 from spanflow.steps.freeze import freeze_models
+from spanflow.steps.plan import make_plan
+from spanflow.steps.predict import predict
 from spanflow.steps.prepare import prepare_cells
 from spanflow.steps.validation import evaluate, validate_fold
 from spanflow.study.config import overlay, read_config
 from spanflow.study.folder import Study
+from spanflow.validation.frozen import FrozenModel
 
 QUICK = {"bootstraps": 30, "validation": {"folds": 3, "repeats": 1}, "networks": {"permutations": 100}}
 
@@ -63,3 +67,20 @@ def to_models(folder):
     evaluate([layout.fold(*fold) for fold in folds], study.settings, layout)
     freeze_models(study.settings, layout)
     return study, layout, families
+
+
+def to_risks(model, folder):
+    """What `spanflow predict` does, for a study of cell tables or features."""
+    plan = make_plan({"frozen_model": str(model)}, folder)
+    study, layout, frozen = plan.study, Layout(folder / "results", predicting=True), FrozenModel.load(model)
+    check_study(study)
+    if plan.cell_families:
+        collect_cells(study, layout)
+        prepare_cells(study.settings, layout, frozen.preparation)
+    for name in plan.families:
+        if name in study.own_features:
+            import_family(name, study.own_features[name], layout)
+        else:
+            extract_family(name, study.settings, layout, frozen.families[name])
+    predict(study, frozen, layout)
+    return read_csv(layout.risk, text=("patient",))

@@ -40,6 +40,20 @@ def code_digest(*modules: str) -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files))).hexdigest()[:12]
 
 
+def file_stamps(*paths: Path | str) -> list[str]:
+    """What tells these files from other versions of them, even from older ones, which Snakemake would overlook."""
+    stamps = []
+    for path in filter(Path.exists, map(Path, paths)):
+        status = path.stat()
+        small = path.is_file() and status.st_size < 2**18
+        stamps.append(
+            hashlib.sha256(path.read_bytes()).hexdigest()[:12]
+            if small
+            else f"{status.st_size} at {status.st_mtime:.0f}"
+        )
+    return stamps
+
+
 def setting_values(settings: Settings, *names: str) -> dict[str, Any]:
     """Settings by name, such as "span" or "validation.folds"."""
     everything, values = settings.model_dump(mode="json"), {}

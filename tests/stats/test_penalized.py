@@ -1,0 +1,140 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.optimize import minimize
+from sklearn.linear_model import LogisticRegression
+from sksurv.linear_model import CoxnetSurvivalAnalysis, CoxPHSurvivalAnalysis
+from sksurv.util import Surv
+
+from spanflow import cox_lasso_path
+from spanflow.stats.averaging import diffuse_posterior, sparse_posterior
+from spanflow.stats.lasso import bootstrap_lasso, lasso_path
+from spanflow.stats.likelihood import in_time_order
+from spanflow.stats.outcome import Outcome
+from spanflow.stats.ridge import bootstrap_ridge, ridge
+
+
+def cohort(seed, patients=90, features=12):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(patients, features))
+    time = np.ceil(10 * rng.exponential(np.exp(-x[:, 0] + 0.7 * x[:, 1])))
+    return x, Outcome(np.minimum(time, 15), time < 15)
+
+
+def log_likelihood(score, outcome):
+    """Breslow's, written out."""
+    at_risk = outcome.time >= outcome.time[outcome.event, None]
+    return (score[outcome.event] - np.log(at_risk @ np.exp(score))).sum()
+
+
+@pytest.fixture
+def glmnet(shared):
+    folder = shared / "reference" / "cox_path"
+    data = pd.read_csv(folder / "data.csv")
+    return data, Outcome(data["time"], data["status"]), json.loads((folder / "expected.json").read_text())
+
+
+@pytest.mark.parametrize("case", ["lasso", "lasso_unstandardized"])
+def test_lasso_equals_glmnet(glmnet, case):
+    data, outcome, expected = glmnet[0], glmnet[1], glmnet[2][case]
+    x = data[expected["columns"]].to_numpy()
+    scale = x.std(axis=0) if expected["standardize"] else 1
+    path = cox_lasso_path(x / scale, data["time"], data["status"], expected["lambda"]).T
+    np.testing.assert_allclose(path / scale, expected["coef"], atol=1e-4)
+    fit = np.array([log_likelihood(x / scale @ beta, outcome) for beta in path])
+    objective = -fit / len(x) + np.array(expected["lambda"]) * np.abs(path).sum(axis=1)
+    assert (objective - expected["objective"]).max() < 1e-8
+
+
+@pytest.mark.parametrize("case", ["ridge", "ridge_selected"])
+def test_ridge_equals_glmnet(glmnet, case):
+    data, outcome, expected = glmnet[0], glmnet[1], glmnet[2][case]
+    x = data[expected["columns"]].to_numpy()
+    for penalty, beta in zip(expected["lambda"], expected["coef"], strict=True):
+        found = ridge(x / x.std(axis=0), outcome, penalty * len(x)) / x.std(axis=0)
+        np.testing.assert_allclose(found, beta, atol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_cox_fits_equal_scikit_survival(seed):
+    x, outcome = cohort(seed)
+    y, lambdas = Surv.from_arrays(outcome.event, outcome.time), [0.2, 0.1, 0.05, 0.02]
+    peer = CoxnetSurvivalAnalysis(l1_ratio=1, alphas=lambdas, tol=1e-13).fit(x, y).coef_
+    np.testing.assert_allclose(cox_lasso_path(x, outcome.time, outcome.event, lambdas), peer, atol=1e-4)
+    np.testing.assert_allclose(
+        ridge(x, outcome, 3.0), CoxPHSurvivalAnalysis(alpha=3).fit(x, y).coef_, atol=1e-5
+    )
+
+
+def test_logistic_fits_equal_scikit_learn():
+    x, timed = cohort(0)
+    outcome = Outcome(np.ones(len(x)), timed.event, 1, binary=True)
+    peer = LogisticRegression(C=1 / 3, tol=1e-10).fit(x, outcome.event)
+    np.testing.assert_allclose(ridge(x, outcome, 3.0), peer.coef_[0], atol=1e-5)
+    peer = LogisticRegression(C=1 / (0.03 * len(x)), l1_ratio=1, solver="saga", tol=1e-10, max_iter=9999)
+    np.testing.assert_allclose(
+        lasso_path(x, outcome, [0.03])[:, 0], peer.fit(x, outcome.event).coef_[0], atol=1e-4
+    )
+
+
+def test_the_path_ignores_order_offsets_and_constant_columns():
+    x, outcome = cohort(1)
+    plain = lasso_path(x, outcome, [0.3, 0.1, 0.03])
+    rows = np.random.default_rng(0).permutation(len(x))
+    other = lasso_path(np.c_[x + 1e4, np.full(len(x), 7)][rows], outcome.take(rows), [0.03, 0.3, 0.1])
+    np.testing.assert_allclose(other[:-1, [1, 2, 0]], plain, atol=1e-4)
+    assert not other[-1].any()
+
+
+def test_without_events_nothing_is_selected():
+    x, outcome = cohort(2)
+    assert not cox_lasso_path(x, outcome.time, np.zeros(len(x)), [0.1, 0.01]).any()
+
+
+@pytest.mark.parametrize("fault", ["gap", "coding"])
+def test_the_path_refuses_what_it_would_misread(fault):
+    x, outcome = cohort(2)
+    x[0, 0] = np.nan if fault == "gap" else 0
+    with pytest.raises(ValueError, match=r"finite|event must"):
+        cox_lasso_path(x, outcome.time, outcome.event + int(fault == "coding"), [0.1])
+
+
+def test_a_bootstraps_counts_act_as_copies_of_patients():
+    x, outcome = cohort(3)
+    counts = outcome.bootstrap_counts(1, np.random.default_rng(0))
+    assert counts[0, outcome.event].sum() == outcome.event.sum()
+    rows, left = np.repeat(np.arange(len(x)), counts[0].astype(int)), counts[0] == 0
+    np.testing.assert_allclose(
+        bootstrap_ridge(x, outcome, 4.0, counts)[0], ridge(x[rows], outcome.take(rows), 4.0), atol=5e-3
+    )
+    path = lasso_path(x[rows], outcome.take(rows), np.geomspace(1, 0.005, 400)).T
+    best = max(log_likelihood(x[left] @ beta, outcome.take(left)) for beta in path)
+    chosen = bootstrap_lasso(x, outcome, counts)[0]
+    assert np.abs(path - chosen).max(axis=1).min() < 0.02
+    assert log_likelihood(x[left] @ chosen, outcome.take(left)) == pytest.approx(best, abs=0.1)
+
+
+def test_a_sparse_models_evidence_equals_the_integral():
+    x, outcome = cohort(4, features=2)
+    order, sample = in_time_order(outcome)
+    grid = np.linspace(-3, 3, 601)
+    ratio = np.exp(
+        [log_likelihood(x[:, 0] * b, outcome) - log_likelihood(0 * x[:, 0], outcome) for b in grid]
+    )
+    weight = ratio * np.exp(-2 * grid**2) / np.sqrt(np.pi / 2) * 0.01
+    posterior = sparse_posterior(x[order, :1], sample, np.ones(1))
+    assert posterior.evidence == pytest.approx(np.log(0.2 * weight.sum()), abs=0.05)
+    assert posterior.coefficients[0] == pytest.approx(np.average(grid, weights=weight), abs=0.02)
+
+
+@pytest.mark.parametrize("features", [10, 150])
+def test_a_diffuse_model_lies_on_the_ridge_path(features):
+    x, outcome = cohort(5, features=features)
+    order, sample = in_time_order(outcome)
+    found = diffuse_posterior(x[order], sample, np.arange(features)).coefficients
+    nearest = minimize(
+        lambda p: np.abs(ridge(x, outcome, np.exp(p[0])) - found).sum(), [4], method="Nelder-Mead", tol=0.05
+    )
+    assert nearest.fun < 0.1 * np.abs(found).sum()
