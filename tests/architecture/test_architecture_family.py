@@ -24,7 +24,9 @@ from spanflow.report.tissue_architecture.comparison import in_words
 from spanflow.settings import Settings
 from spanflow.simulate.architecture import KINDS, simulate_core, write_architecture_study
 from spanflow.steps.architecture import write_architecture
+from spanflow.steps.architecture_check import check_architecture
 from spanflow.steps.features import extract_family
+from spanflow.study.folder import Study
 
 
 class Run:
@@ -242,6 +244,21 @@ def test_groups_need_no_outcome_and_honour_include(tissue, tmp_path):
     assert run.table("comparison").empty
     assert run.table("mixed_models")["patients"].max() == 4
     assert "volcano" not in run.plots()
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"compare": "age"}, "'age' has 9 different values"),
+        ({"architecture": {"boundary": {"regions": "outlines"}}}, "no such folder"),
+        ({"architecture": {"cell_types": {"names": "names.csv"}}}, "names.csv"),
+    ],
+)
+def test_faults_are_told_before_any_job(tissue, tmp_path, settings, message):
+    study_of(tmp_path, tissue, {"patient": list("abcdefghi"), "age": range(9)})
+    configure(tmp_path, outcome=None, **settings)
+    (problem,) = check_architecture(Study.open(tmp_path))
+    assert message in str(problem)
 
 
 def test_a_response_study_runs_to_a_validated_model(tmp_path):

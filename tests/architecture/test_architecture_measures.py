@@ -17,7 +17,7 @@ from spanflow.features.tissue_architecture.entropy import distance_sums, spatial
 from spanflow.features.tissue_architecture.graph2vec import _descend, embed, subtree_words
 from spanflow.features.tissue_architecture.graphs import contact_graph, graph_of, short_edges, triangles_of
 from spanflow.features.tissue_architecture.populations import Population, nearest_distances, risk_scores
-from spanflow.features.tissue_architecture.proximity import proximity
+from spanflow.features.tissue_architecture.proximity import proximity, type_proximity
 from spanflow.settings.architecture import CoreClasses
 
 
@@ -101,6 +101,14 @@ def test_z_scores_agree_with_20000_permutations():
     null = counted(graph, positive, (rng.permutation(260) for _ in range(20_000)))
     expected = (counted(graph, positive, [np.arange(260)])[0] - null.mean(axis=0)) / null.std(axis=0)
     assert_allclose(proximity(graph, positive), expected, rtol=0.02, atol=0.03)
+
+
+def test_types_take_a_shorter_way_to_the_same_scores():
+    rng = np.random.default_rng(0)
+    graph, kind = contact_graph(rng.uniform(0, 200, (300, 2)), 20), rng.choice(4, 300, p=[0.7, 0.28, 0.02, 0])
+    assert_allclose(
+        type_proximity(graph, kind, 4, 5), proximity(graph, kind[:, None] == np.arange(4), least=5)
+    )
 
 
 def test_a_pair_is_measured_where_both_markers_are():

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import pandas as pd
 
-from spanflow.analyses.group_tests import LEAST_FOR_MIXED
 from spanflow.errors import InputError, Skipped
 from spanflow.formats.exclusions import Exclusion
 from spanflow.settings import Settings
@@ -45,6 +44,6 @@ def patient_groups(
         groups = pd.Series(names, patients, name="response")
     else:
         raise Skipped("there is no response; to compare others, name a clinical column in `compare`")
-    if (groups.value_counts() >= LEAST_FOR_MIXED).sum() < 2:
-        raise Skipped(f"fewer than two groups of {groups.name} have {LEAST_FOR_MIXED} measured patients")
+    if (groups.value_counts() >= 2).sum() < 2:
+        raise Skipped(f"fewer than two groups of {groups.name} have two measured patients")
     return groups, excluded

@@ -15,6 +15,7 @@ from spanflow.cells.intensities import sample_cells
 from spanflow.cells.lineages import LINEAGES, lineage_of
 from spanflow.errors import InputError, Skipped, choices, some
 from spanflow.formats.cell_store import CellsDescription, CellStore
+from spanflow.formats.sheets import find_sheet
 from spanflow.randomness import stream
 from spanflow.settings import Settings
 
@@ -30,6 +31,17 @@ def require_names(names: Iterable[str], known: Collection[str], setting: str) ->
             raise InputError("config.yaml", f"the cells have no '{name}'.", choices(name, known), place)
 
 
+def check_markers(markers: Collection[str], settings: Settings) -> None:
+    """Every marker that the `architecture` settings name must be among these."""
+    wanted, risk = settings.architecture.cell_types, settings.architecture.risk_score
+    require_names(gate_markers(wanted.gates), markers, "cell_types.gates")
+    require_names(wanted.thresholds, markers, "cell_types.thresholds")
+    require_names(wanted.markers, markers, "cell_types.markers")
+    require_names(filter(None, [risk.marker]), markers, "risk_score.marker")
+    for role in ("target", "helper", "suppressor"):
+        require_names(getattr(risk, role).markers or [], markers, f"risk_score.{role}.markers")
+
+
 def typing_source(description: CellsDescription, settings: Settings) -> str:
     """One of own, gates and clusters."""
     wanted = settings.architecture.cell_types
@@ -41,9 +53,13 @@ def typing_obstacle(description: CellsDescription, settings: Settings) -> str | 
     wanted, source = settings.architecture.cell_types, typing_source(description, settings)
     if settings.frozen_model:
         return None  # the model's typing decides, and `restore` checks the cells against it
-    require_names(gate_markers(wanted.gates), description.markers, "cell_types.gates")
-    require_names(wanted.thresholds, description.markers, "cell_types.thresholds")
-    require_names(wanted.markers, description.markers, "cell_types.markers")
+    check_markers(description.markers, settings)
+    if wanted.names and source != "clusters":
+        cause, place = (
+            "it renames clusters, but these cells are not clustered.",
+            "setting `architecture.cell_types.names`",
+        )
+        raise InputError("config.yaml", cause, "Remove it, or set `source: clusters` beside it.", place)
     if source == "own" and not description.cell_types:
         return "the cells have no `cell_type` column"
     if source == "own" and len(description.cell_types) > MOST_TYPES:
@@ -56,7 +72,7 @@ def typing_obstacle(description: CellsDescription, settings: Settings) -> str | 
 def typing_files(settings: Settings) -> list[Path]:
     """What `CellTyping.fit` reads besides the cells."""
     names = settings.architecture.cell_types.names
-    return [Path(names)] if names and not settings.frozen_model else []
+    return [find_sheet(Path(names))] if names and not settings.frozen_model else []
 
 
 @dataclass(frozen=True)

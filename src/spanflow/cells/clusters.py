@@ -85,7 +85,7 @@ def _labels(brightness: Array, markers: list[str]) -> list[str]:
 
 def read_names(path: Path, labels: list[str]) -> tuple[dict[str, str], dict[str, str]]:
     """From the user's file: each cluster's name, and the lineages that it gives for those names."""
-    sheet = read_sheet(path, required=("cluster", "name"))
+    sheet = read_sheet(path, required=("cluster", "name"), optional=("lineage",))
     identifiers(sheet["cluster"], path)
     names: dict[str, str] = {}
     lineages: dict[str, str] = {}

@@ -17,10 +17,12 @@ def obstacle(description: CellsDescription, settings: Settings) -> str | None:
 
 
 def input_files(settings: Settings) -> list[Path]:
-    """What the family reads besides the cells. A file or folder that is not there is an InputError."""
-    from spanflow.cells.cell_types import typing_files
+    """What the family reads besides the cells."""
+    files = []
+    if settings.architecture.cell_types.names:
+        from spanflow.cells.cell_types import typing_files
 
-    files = typing_files(settings)
+        files += typing_files(settings)
     if folder := settings.architecture.boundary.regions:
         from spanflow.formats.geojson_regions import region_files
 

@@ -16,7 +16,7 @@ from spanflow.features.tissue_architecture.definitions import Definitions
 from spanflow.features.tissue_architecture.entropy import distance_sums, spatial_entropy
 from spanflow.features.tissue_architecture.measures import Measures
 from spanflow.features.tissue_architecture.populations import GROUPS, ROLES, nearest_distances, risk_scores
-from spanflow.features.tissue_architecture.proximity import proximity
+from spanflow.features.tissue_architecture.proximity import proximity, type_proximity
 from spanflow.settings.architecture import Architecture
 
 ALL_TUMOUR = "(all tumour)"
@@ -112,14 +112,18 @@ class TypedCore:
     def proximities(self, graph: sparse.csr_array) -> None:
         lineages, markers = list(self.definitions.lineages), self.definitions.markers
         cuts = [self.definitions.positive_above.get(marker, np.inf) for marker in markers]
-        for what, names, positive, known in (
-            ("types", self.types, self.kind[:, None] == np.arange(len(self.types)), None),
-            ("lineages", lineages, self.table(lineages)[self.kind], None),
-            ("markers", markers, self.intensities > cuts, ~np.isnan(self.intensities)),
+        least = self.settings.min_cells
+        for what, names, scores in (
+            ("types", self.types, type_proximity(graph, self.kind, len(self.types), least)),
+            ("lineages", lineages, proximity(graph, self.table(lineages)[self.kind], least=least)),
+            (
+                "markers",
+                markers,
+                proximity(graph, self.intensities > cuts, ~np.isnan(self.intensities), least),
+            ),
         ):
-            scores = proximity(graph, positive, known, self.settings.min_cells)[np.triu_indices(len(names))]
-            pairs = combinations_with_replacement(names, 2)
-            self.measures.add((f"proximity_{what}:{a}~{b}" for a, b in pairs), scores, len(self.kind))
+            pairs = (f"proximity_{what}:{a}~{b}" for a, b in combinations_with_replacement(names, 2))
+            self.measures.add(pairs, scores[np.triu_indices(len(names))], len(self.kind))
 
     def zones(self, distance: Array) -> None:
         """`distance` is NaN throughout a core that has no boundary."""

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from spanflow.cells.cell_types import CellTyping, require_names
+from spanflow.cells.cell_types import CellTyping
 from spanflow.cells.intensities import marker_range
 from spanflow.cells.lineages import IMMUNE, LINEAGES
 from spanflow.features.tissue_architecture.populations import GRANZYME_B, ROLES, Population, find_marker
@@ -41,7 +41,6 @@ class Definitions:
             role: Population.fit(role, getattr(wanted.risk_score, role), typing, sample, markers)
             for role in ROLES
         }
-        require_names(filter(None, [wanted.risk_score.marker]), markers, "risk_score.marker")
         common = sample["cell_type"].value_counts(sort=False).nlargest(_COMMON_TYPES)
         return cls(
             typing,

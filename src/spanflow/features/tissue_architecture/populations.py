@@ -61,7 +61,6 @@ class Population:
     ) -> Self:
         """`sample` has the types of `typing` in `cell_type`."""
         types, narrowing = _types(role, settings.cell_types, typing), settings.markers or []
-        require_names(narrowing, markers, f"risk_score.{role}.markers")
         cells = sample[sample["cell_type"].isin(types)]
         if role == "suppressor" and settings.markers is None and not settings.cell_types:
             arginase = find_marker(ARGINASE, markers)

@@ -39,6 +39,25 @@ def neighbour_counts(graph: sparse.csr_array, positive: Array) -> Array:
     return np.asarray(positive.T.astype(float) @ (graph @ positive.astype(np.float32)))
 
 
+def _among_all(graph: sparse.csr_array, pairs: Array, both: Array, least: int) -> Array:
+    degree, first, second = (
+        np.diff(graph.indptr).astype(float),
+        np.diag(both)[:, None],
+        np.diag(both)[None, :],
+    )
+    scores = _z_scores(pairs, first, second, both, *np.array([len(degree), degree.sum(), degree @ degree]))
+    return np.where(np.minimum(first, second) >= least, scores, np.nan)
+
+
+def type_proximity(graph: sparse.csr_array, kind: Array, kinds: int, least: int = 1) -> Array:
+    """As `proximity`, but quicker, where each cell is of just one kind."""
+    pairs = np.bincount(
+        np.repeat(kind * kinds, np.diff(graph.indptr)) + kind[graph.indices], minlength=kinds**2
+    )
+    counts = np.bincount(kind, minlength=kinds).astype(float)
+    return _among_all(graph, pairs.reshape(kinds, kinds), np.diag(counts), least)
+
+
 def proximity(graph: sparse.csr_array, positive: Array, known: Array | None = None, least: int = 1) -> Array:
     """Kinds x kinds z-scores, from cells x kinds flags. A cell may be of several kinds, and takes them with it.
 
@@ -46,12 +65,8 @@ def proximity(graph: sparse.csr_array, positive: Array, known: Array | None = No
     """
     kinds = positive.shape[1]
     if known is None or known.all():
-        flags, degree = positive.astype(float), np.diff(graph.indptr).astype(float)
-        both = flags.T @ flags
-        first, second = np.diag(both)[:, None], np.diag(both)[None, :]
-        sums = np.array([len(degree), degree.sum(), degree @ degree])
-        scores = _z_scores(neighbour_counts(graph, positive), first, second, both, *sums)
-        return np.where(np.minimum(first, second) >= least, scores, np.nan)
+        flags = positive.astype(float)
+        return _among_all(graph, neighbour_counts(graph, positive), flags.T @ flags, least)
 
     scores, waiting = np.full((kinds, kinds), np.nan), np.flatnonzero(known.any(axis=0))
     while len(waiting):
