@@ -7,7 +7,7 @@ import pandas as pd
 
 from spanflow.arrays import Array
 from spanflow.errors import FitFailed
-from spanflow.features.heterogeneity import d_max_of, features_by_marker
+from spanflow.features.heterogeneity import PLAIN, SPATIAL, d_max_of, features_by_marker
 from spanflow.randomness import stream
 from spanflow.stats.cox import fit_cox, proportional_hazards_test
 from spanflow.stats.multiplicity import adjust
@@ -34,7 +34,8 @@ def continuous_effects(
     """
     rows = []
     for marker, by_index in features_by_marker(table.columns).items():
-        for index, features in by_index.items():
+        for index in (*PLAIN, *SPATIAL):
+            features = by_index[index]
             coarse = {features[k] for k in np.linspace(0, len(features) - 1, _COARSE).round().astype(int)}
             values = {f: table[f].to_numpy() for f in features if marker == lead or f in coarse}
             effects = {feature: _effect(x, outcome, strata) for feature, x in values.items()}

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 
 from spanflow.analyses.adjusted import AdjustedModel, Adjustment
 from spanflow.arrays import Array
@@ -15,7 +16,6 @@ from spanflow.settings import Settings
 from spanflow.stats.cox import fit_cox
 from spanflow.stats.imputation import cumulative_hazard
 from spanflow.stats.logrank import logrank
-from spanflow.stats.multiplicity import adjust
 from spanflow.stats.outcome import Outcome
 from spanflow.validation.intervals import Z
 
@@ -92,11 +92,26 @@ def discover(table: pd.DataFrame, outcome: Outcome, strata: Array, settings: Set
                 )
             rows.append(row)
     found = pd.DataFrame(rows, columns=COLUMNS).astype({"p": float, "evidence": float, "hazard_ratio": float})
-    found["corrected_p"] = adjust(found["p"].to_numpy(), "holm")
+    found["corrected_p"] = weighted_holm(found["p"], found["evidence"])
     found["significant"] = _confirmed(found["corrected_p"], found["hazard_ratio"], found["high_is"])
     found = found.sort_values(["significant", "evidence"], ascending=False, kind="stable", ignore_index=True)
     search = pd.concat(searches, ignore_index=True)
     return Discovery(sets, found, search, pd.DataFrame(groups, table.index))
+
+
+def weighted_holm(p_values: pd.Series, evidence: pd.Series) -> pd.Series:
+    """Holm's correction, with half of the 5% shared equally and half by each biomarker's likelihood ratio so far.
+
+    That `evidence`, a chi-squared, comes from other patients, so the chance of any false claim is still held. It
+    keeps one strong marker from being lost among the chance cut-offs of a large panel.
+    """
+    tested = p_values.dropna()
+    if tested.empty:
+        return p_values
+    weights = pd.Series(1 / len(tested) + softmax(evidence[tested.index].to_numpy() / 2), tested.index)
+    ratios = (tested / weights).sort_values()
+    remaining = weights[ratios.index][::-1].cumsum()[::-1]
+    return (ratios * remaining).cummax().clip(upper=1).reindex(p_values.index)
 
 
 def _confirmed(corrected_p: pd.Series, ratio: pd.Series, high_is: pd.Series) -> pd.Series:
@@ -190,9 +205,7 @@ def adjust_discovery(
     found = (
         pd.DataFrame(first_rows, ["hazard_ratio", "low", "high", "p"]).T.astype(float).reindex(tested.index)
     )
-    corrected = pd.Series(adjust(found["p"].fillna(1).to_numpy(), "holm"), found.index).where(
-        found["p"].notna()
-    )
+    corrected = weighted_holm(found["p"].fillna(1), tested["evidence"]).where(found["p"].notna())
     found = found.assign(
         corrected_p=corrected, significant=_confirmed(corrected, found["hazard_ratio"], tested["high_is"])
     )

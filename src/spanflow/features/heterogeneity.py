@@ -25,6 +25,7 @@ PLAIN, SPATIAL = ("MSI", "mean", "variance"), ("AUcMean", "AUcVar")
 BY_CORE = "cores.parquet"
 # Enough for indices within 1e-5 SD of the exact sum.
 _NODES_A_BANDWIDTH = 4
+_LEAST_VARIANCE = 1e-3
 
 
 def d_max_of(feature: str) -> float:
@@ -41,9 +42,19 @@ def features_by_marker(features: Iterable[str]) -> dict[str, dict[str, list[str]
     return found
 
 
-def _names(markers: list[str], d_max: Iterable[int], plain: Iterable[str] = PLAIN) -> list[str]:
-    indices = [*plain, *(f"{index}({d})" for index in SPATIAL for d in d_max)]
+def _names(markers: list[str], d_max: Array) -> list[str]:
+    indices = [*PLAIN, *(f"{index}({d})" for index in SPATIAL for d in d_max)]
     return [f"{index}:{marker}" for marker in markers for index in indices]
+
+
+def _for_combined(table: pd.DataFrame, markers: list[str], d_max: Array) -> tuple[pd.DataFrame, list[str]]:
+    """Three well-spaced d_max stand for all. Variances are skewed, so the table gains their logs."""
+    spaced = np.unique(np.geomspace(d_max[0], d_max[-1], 3).round().astype(int))
+    offered = features_by_marker(_names(markers, spaced)).values()
+    means = [name for own in offered for name in (*own["mean"], *own["AUcMean"])]
+    variances = [name for own in offered for name in (*own["variance"], *own["AUcVar"])]
+    logs = np.log(table[variances] + _LEAST_VARIANCE).add_prefix("log_")
+    return pd.concat([table, logs], axis=1), [*means, *logs]
 
 
 @dataclass(frozen=True)
@@ -152,8 +163,8 @@ def extract(job: FamilyJob) -> Features:
     if len(exclusions) == len(records) and not job.frozen:
         raise Skipped(f"no core has {own.min_cells} measured {population.label} with neighbours")
     write_parquet(pd.concat(records), job.folder / BY_CORE)
-    spaced = np.unique(np.geomspace(d_max[0], d_max[-1], 3).round().astype(int))
+    table, offered = _for_combined(table, markers, d_max)
     note = f"Markers are measured among {'all ' * (population.label == 'cells')}{population.label}"
     if own.population is None and population.label == "cells":
         note += ", because nothing says which are cancer cells; set `epithelium` in config.yaml to measure only those"
-    return Features(table, asdict(population), _names(markers, spaced, PLAIN[1:]), [f"{note}."], exclusions)
+    return Features(table, asdict(population), offered, [f"{note}."], exclusions)

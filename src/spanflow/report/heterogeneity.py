@@ -56,11 +56,11 @@ def effects_plot(effects: pd.DataFrame, others: int) -> Plot:
             plain["hazard_ratio"].iloc[0], color=VERMILION, linestyle="--", label=f"Plain {_PLAIN_OF[index]}"
         )
         axis.axhline(1, color=GREY, linestyle=":")
-        axis.set(xlabel="d_max (µm)", ylabel="Hazard ratio per interquartile range")
+        axis.set(xlabel="d_max (µm)", ylabel="Hazard ratio")
         axis.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
         if over_time:
             _draw_supremum(axes[2 + column], rows.dropna(subset="supremum"))
-    caption = f"{effects['marker'].iloc[0]} as a continuous predictor in all patients, with 95% intervals."
+    caption = f"{effects['marker'].iloc[0]} in all patients: hazard ratios per interquartile range, with 95% intervals."
     if others:
         caption += f" It was picked from {others + 1} markers, so the effect may look larger than it is."
     if over_time:
@@ -83,17 +83,16 @@ def _draw_supremum(axis: Axes, rows: pd.DataFrame) -> None:
 
 def search_plot(search: pd.DataFrame, chosen: pd.DataFrame) -> Plot:
     """One marker's cut-offs against d_max. `chosen` are its rows of the biomarkers' table."""
-    indices = [index for index in SPATIAL if search["kept"][search["index"] == index].any()]
-    figure, axes = panels(1, len(indices), height=2.6)
-    for axis, index in zip(axes, indices, strict=True):
-        rows = search[(search["index"] == index) & search["kept"]]
-        axis.plot(rows["d_max"], rows["validation_ratio"], ".", color=BLUE)
+    figure, axes = panels(1, len(SPATIAL), height=2.6)
+    for axis, index in zip(axes, SPATIAL, strict=True):
+        rows = search[search["index"] == index]
+        axis.scatter(rows["d_max"], rows["validation_ratio"], 10, np.where(rows["kept"], BLUE, "#CCCCCC"))
         best = rows[rows["d_max"].isin(chosen["d_max"][chosen["index"] == index])]
         axis.plot(best["d_max"], best["validation_ratio"], "o", color=VERMILION)
         axis.axhline(1, color=GREY, linestyle=":")
         axis.set(title=index, xlabel="d_max (µm)", ylabel="Hazard ratio in validation")
         axis.set_xlim(search["d_max"].min() - 2, search["d_max"].max() + 2)
-    caption = f"The choice of d_max for {search['marker'].iloc[0]}, in red, among the cut-offs that survive pruning."
+    caption = f"The choice of d_max for {search['marker'].iloc[0]}, in red, among the cut-offs that survive pruning, in blue."
     return Plot("heterogeneity_search", caption, figure, search)
 
 

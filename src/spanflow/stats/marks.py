@@ -44,16 +44,17 @@ def mark_curves(
     values = marks[:, None] if marks.ndim == 1 else marks
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # a marker with no values
         centre = np.nanmedian(values, axis=0)
-    centred = np.nan_to_num(values - centre)
-    powers = np.hstack([~np.isnan(values), centred, centred**2])
     nodes = (np.arange(int(reach / spacing) + 5) - 1) * spacing
     weigh = None if window is None else edge_weights(xy, window, correction, reach)
-    sums = np.zeros((powers.shape[1], len(nodes)))
+    sums = np.zeros((3 * values.shape[1], len(nodes)))
     for pairs in close_pairs(xy, reach, most=1 + _NODES_A_BLOCK // len(nodes)):
         by_point = np.zeros((len(pairs.points), len(nodes)))
         weights = weigh(pairs) if weigh else np.ones(len(pairs.distance))
         _spread(pairs.starts, pairs.distance, weights, 1 / spacing, by_point)
-        sums += powers[pairs.points].T @ by_point
+        centred = values[pairs.points] - centre
+        known = ~np.isnan(centred)
+        centred[~known] = 0
+        sums += np.hstack([known, centred, centred**2]).T @ by_point
     # Spreading has already smoothed by a third of the spacing squared.
     mean, variance = _smooth(sums.reshape(3, -1, len(nodes)), nodes, r.ravel(), bandwidth**2 - spacing**2 / 3)
     shape = r.shape + marks.shape[1:]

@@ -76,7 +76,7 @@ def _discovery(results: Results) -> list[Block]:
     if tested.empty:
         return [f"{text}No marker has a cut-off that holds up and can be tested, which is a proper result."]
     text += (
-        f"{len(tested)} of {len(found)} candidates have a cut-off, and {tested['significant'].sum() or 'none'} of them "
+        f"A cut-off was found for {len(tested)} of {len(found)} candidates, and {tested['significant'].sum() or 'none'} "
         "held in the test patients after correcting for their number."
     )
     adjusted = bool(results.study.settings.covariates)
@@ -110,7 +110,7 @@ def _discovery(results: Results) -> list[Block]:
     ]
     search = _read(results, "search")
     search = search[(search["marker"] == best["marker"]) & search["index"].isin(SPATIAL)]
-    if search["kept"].any():
+    if search["validation_ratio"].notna().any():
         blocks.append(search_plot(search, tested[tested["marker"] == best["marker"]]))
     return blocks + (_adjusted(results, best["biomarker"]) if adjusted else [])
 
