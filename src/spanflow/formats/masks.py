@@ -81,7 +81,7 @@ def _loaded(path: Path) -> Array:
             raise BadCore(
                 "is a pickle, which is not safe to load. Have Cellpose save its masks as TIFF or PNG"
             )
-        return np.squeeze(np.load(path, allow_pickle=False))
+        return np.asarray(np.load(path, allow_pickle=False)).squeeze()
     import imagecodecs
 
     return np.asarray(imagecodecs.png_decode(path.read_bytes()))

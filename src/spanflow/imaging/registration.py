@@ -1,44 +1,145 @@
-"""Rigid registration of one round's nuclear stain to another's."""
+"""Registration of one round's nuclear stain to another's.
 
-from dataclasses import dataclass
+A search over turns finds the tissue in a small copy. Patches matched in ever larger copies then give a robust
+fit, so lost tissue has no say in it. Where neighbouring patches agree on what is left, that is the local warp.
+"""
+
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
 from spanflow.arrays import Array
 from spanflow.errors import BadCore
+from spanflow.imaging.matching import PATCH, Matches, binning_for, match_patches, search, shrink, soften
+from spanflow.imaging.transform import Transform
+
+_SEARCH_SIDE = 224
+_USUAL_TURNS, _ALL_TURNS = np.arange(-6, 6.1, 1.5), np.arange(-180, 180, 1.5)
+_GOOD_MATCH = 0.7
+_LEAST_MATCHED, _FEWEST_PATCHES = 0.2, 4
+_MOST_STRAIN, _MOST_PASSES = 0.1, 6
 
 
-@dataclass(frozen=True)
-class Transform:
-    """`matrix` (2 x 3) takes pixel positions in the moving image to positions in the fixed one."""
-
-    matrix: Array
-
-    def points(self, xy: Array) -> Array:
-        moved: Array = np.asarray(xy, float) @ self.matrix[:, :2].T + self.matrix[:, 2]
-        return moved
-
-    def warp(self, moving: Array, shape: tuple[int, ...]) -> Array:
-        """The moving image in the fixed frame, with NaN where it has no pixels."""
-        return np.asarray(
-            cv2.warpAffine(moving.astype(np.float32), self.matrix, shape[::-1], borderValue=np.nan)
-        )
+class RoundFailed(BadCore):
+    """Two nuclear stains do not show the same tissue."""
 
 
 def register_round(fixed: Array, moving: Array, pixel_size_um: float) -> Transform:
-    sigma = max(1.0, 1.5 / pixel_size_um)
-    fixed, moving = (
-        cv2.GaussianBlur(np.sqrt(np.abs(i), dtype=np.float32), (0, 0), sigma) for i in (fixed, moving)
-    )
-    height, width = np.minimum(fixed.shape, moving.shape)
-    a, b = (np.fft.rfft2(i[:height, :width] - i.mean()) for i in (fixed, moving))
-    peak = np.array(np.unravel_index(np.fft.irfft2(a.conj() * b, (height, width)).argmax(), (height, width)))
-    dy, dx = np.add(peak, [height // 2, width // 2]) % [height, width] - [height // 2, width // 2]
-    start = np.array([[1, 0, dx], [0, 1, dy]], np.float32)
-    criteria = (cv2.TERM_CRITERIA_EPS | cv2.TERM_CRITERIA_COUNT, 60, 1e-5)
-    try:
-        _, found = cv2.findTransformECC(fixed, moving, start, cv2.MOTION_EUCLIDEAN, criteria, None, 1)
-    except cv2.error as error:
-        raise BadCore("the nuclear stains of two rounds do not match") from error
-    return Transform(cv2.invertAffineTransform(found).astype(float))
+    """From two 2-D nuclear stains of one pixel size. Raises RoundFailed if they do not match."""
+    fixed, moving = np.asarray(fixed), np.asarray(moving)
+    if fixed.ndim != 2 or moving.ndim != 2 or not pixel_size_um > 0:
+        raise ValueError("give two images of rows and columns only, and a pixel size above 0")
+    binning = shared_binning(fixed.shape, pixel_size_um)
+    return register_softened(soften(fixed, binning), soften(moving, binning), binning, pixel_size_um)
+
+
+def shared_binning(shape: tuple[int, ...], pixel_size_um: float) -> int:
+    """A small image keeps its pixels, to leave room for patches."""
+    return max(1, min(binning_for(pixel_size_um), min(shape) // (4 * PATCH)))
+
+
+def register_softened(fixed: Array, moving: Array, binning: int, pixel_size_um: float) -> Transform:
+    """From what `soften` made of the images. The transform is in their own pixels."""
+    if min(*fixed.shape, *moving.shape) < PATCH + 8:
+        raise RoundFailed(f"an image under {PATCH + 8} pixels a side is too small to register")
+    coarsest = max(1, min(round(max(fixed.shape) / _SEARCH_SIDE), min(*fixed.shape, *moving.shape) // 64))
+    small = shrink(fixed, coarsest), shrink(moving, coarsest)
+    for turns in (_USUAL_TURNS, _ALL_TURNS):
+        if transform := _refine(fixed, moving, search(*small, turns).enlarged(coarsest), coarsest):
+            size = binning * pixel_size_um
+            return replace(transform, residual_um=transform.residual_um * size).enlarged(binning)
+    raise RoundFailed("its nuclear stain does not match the reference round's")
+
+
+def _refine(fixed: Array, moving: Array, transform: Transform, factor: int) -> Transform | None:
+    while True:
+        ours, theirs = (shrink(image, factor) if factor > 1 else image for image in (fixed, moving))
+        spacing = max(min(PATCH // 2, min(ours.shape) // 8), int(np.sqrt(ours.size / 120)))
+        fitted = _fit(match_patches(ours, theirs, transform.enlarged(1 / factor), spacing, 8))
+        # A sparse grid can miss a small piece of tissue, so failure is judged on the dense one.
+        transform = fitted.enlarged(factor) if fitted else transform
+        if factor == 1:
+            return _with_warp(fixed, moving, transform)
+        factor = max(1, factor // 4) if factor > 5 else 1
+
+
+def _fit(matches: Matches) -> Transform | None:
+    """The turn, shift and scale that most good patches agree on."""
+    good = matches.score > _GOOD_MATCH
+    if good.sum() < _FEWEST_PATCHES:
+        return None
+    ours, theirs = matches.fixed[good], matches.moving[good]
+    matrix, _ = cv2.estimateAffinePartial2D(ours, theirs, ransacReprojThreshold=1.5)
+    if matrix is None:
+        return None
+    source, target = ours @ [1, 1j], theirs @ [1, 1j]
+    turn, shift = complex(*matrix[:, 0]), complex(*matrix[:, 2])
+    trust = 1 / (1.01 - matches.score[good])
+    for _ in range(4):
+        missed = np.abs(turn * source + shift - target)
+        weights = trust / (1 + (missed / (2 * np.median(missed[missed <= max(1.5, missed.min())]) + 0.02)) ** 2) ** 2
+        a, b = np.average(source, weights=weights), np.average(target, weights=weights)
+        turn = (weights * (target - b) * np.conj(source - a)).sum() / (weights * np.abs(source - a) ** 2).sum()
+        shift = b - turn * a
+    if not 0.9 < abs(turn) < 1.1:
+        return None
+    return Transform(np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]]))
+
+
+def _with_warp(fixed: Array, moving: Array, start: Transform) -> Transform | None:
+    """Its `residual_um` is still in pixels."""
+    spacing = int(np.clip(min(fixed.shape) // 12, 4, PATCH))
+    matches = match_patches(fixed, moving, start, spacing, 6)
+    if not (rigid := _fit(matches)):
+        return None
+    transform, reached = rigid, 0
+    for attempt in range(_MOST_PASSES):
+        if attempt:
+            matches = match_patches(fixed, moving, transform, spacing, 6)
+        left = matches.moving - rigid.to_moving(matches.fixed).reshape(matches.fixed.shape)
+        joined = _joined(left, matches.score > _GOOD_MATCH, 0.5 + _MOST_STRAIN * spacing)
+        warp = np.zeros_like(left) if transform.warp is None else transform.warp
+        missed = np.linalg.norm(left - warp, axis=2)[joined]
+        spreading, reached = attempt and joined.sum() > 1.01 * reached, joined.sum()
+        if not (spreading or _is_warped((left - warp) * joined[..., None], PATCH / spacing)):
+            break
+        trust = joined * (0.05 / (1.05 - np.nan_to_num(matches.score))) ** 2
+        warp = _smooth(left, trust, PATCH / spacing)
+        # Smoothing flattens the warp's peaks, and a second helping restores them.
+        warp += _smooth(left - warp, trust, PATCH / spacing)
+        transform = replace(rigid, warp=warp.round(3), origin=(PATCH - 1) / 2, spacing=spacing)
+    matched = (missed < 1).sum() / np.isfinite(matches.score).sum()
+    if matched < _LEAST_MATCHED or (missed < 1).sum() < _FEWEST_PATCHES:
+        return None
+    return replace(transform, residual_um=float(np.median(missed)), matched=float(matched))
+
+
+def _is_warped(left: Array, nodes_a_patch: float) -> bool:
+    """Whether a whole area is off by 0.4 pixels. A line of patches is off wherever they straddle a tear."""
+    side = 2 * round(nodes_a_patch) + 1
+    shares = [cv2.blur((way * left > 0.4).astype(np.float32), (side, side)) for way in (1, -1)]
+    return bool(np.max(shares) > 0.7)
+
+
+def _joined(left: Array, good: Array, most_step: float) -> Array:
+    """Good patches that fit the whole, or that a smooth path joins to some that do.
+
+    A piece that tore off and moved is not joined, so its cells fail the quality index.
+    """
+    graph = np.zeros([2 * side - 1 for side in good.shape], np.uint8)
+    graph[::2, ::2] = good
+    graph[1::2, ::2] = good[1:] & good[:-1] & (np.linalg.norm(np.diff(left, axis=0), axis=2) < most_step)
+    graph[::2, 1::2] = good[:, 1:] & good[:, :-1] & (np.linalg.norm(np.diff(left, axis=1), axis=2) < most_step)
+    piece = cv2.connectedComponents(graph, connectivity=4)[1][::2, ::2]
+    return np.asarray(good & np.isin(piece, piece[good & (np.linalg.norm(left, axis=2) < 1)]))
+
+
+def _smooth(left: Array, weights: Array, nodes_a_patch: float) -> Array:
+    """A weighted local mean, which fills gaps from further away and fades to nothing far from any match."""
+
+    def blurred(values: Array) -> Array:
+        spreads = ((0.4, 1), (1, 0.01), (3, 0.0005))
+        return np.asarray(sum(share * cv2.GaussianBlur(values, (0, 0), s * nodes_a_patch) for s, share in spreads))
+
+    return np.asarray(blurred(left * weights[..., None]) / (blurred(weights) + 1e-7)[..., None])

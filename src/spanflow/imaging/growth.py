@@ -1,0 +1,81 @@
+"""Whole cells, grown from their nuclei.
+
+Each pixel goes to the nucleus that reaches it most cheaply. A step is cheap where membrane or cytoplasm
+markers show a cell, and dear on a membrane, so neighbours meet on it and a lone cell stops there.
+"""
+
+import cv2
+import numpy as np
+
+from spanflow.arrays import Array
+from spanflow.imaging.contrast import stain_range
+from spanflow.imaging.tiles import tiles
+from spanflow.imaging.transform import Transform
+from spanflow.jit import kernel
+
+_TILE = 2048
+_MEMBRANE_COST = 4.0
+_LEVELS = 15
+
+
+class Guide:
+    """What the markers say of each pixel, in one byte: how like a membrane it is, and how like a cell's body."""
+
+    def __init__(self, shape: tuple[int, ...], pixel_size_um: float) -> None:
+        self.codes, self._size = np.zeros(shape, np.uint8), pixel_size_um
+
+    def add(self, image: Array, transform: Transform, membrane: bool) -> None:
+        low, high = stain_range(image, self._size)
+        if high <= low:
+            return
+        wide = 2 * round(3 / self._size) + 1
+        for tile in tiles(self.codes.shape, _TILE, 2 * wide):
+            stain = np.nan_to_num((transform.resample(image, tile.whole) - low) / (high - low))
+            stain = cv2.GaussianBlur(np.clip(stain, 0, 1.5), (0, 0), max(0.4 / self._size, 0.7))
+            ridge, body = np.zeros_like(stain), stain
+            if membrane:
+                ridge = cv2.morphologyEx(stain, cv2.MORPH_TOPHAT, np.ones((wide, wide), np.uint8))
+                body = cv2.blur(stain, (2 * wide + 1, 2 * wide + 1))
+                ridge = ridge / (0.2 + 0.8 * cv2.dilate(ridge, np.ones((wide, wide), np.uint8)))
+            ridge, body = (
+                (np.clip(part[tile.own_in_whole], 0, 1) * _LEVELS + 0.5).astype(np.uint8)
+                for part in (ridge * ridge, 5 * body - 0.25)
+            )
+            codes = self.codes[tile.own]
+            codes[:] = np.maximum(codes >> 4, ridge) << 4 | np.maximum(codes & _LEVELS, body)
+
+
+def grow_cells(labels: Array, nucleus: Array, guide: Guide, pixel_size_um: float, plain_um: float, most_um: float) -> None:
+    """Turns the nuclei's labels into the cells', in place.
+
+    Cells reach `plain_um` past their nuclei where no marker guides them, and up to `most_um` where one does.
+    """
+    if plain_um == 0:
+        return
+    most_um = max(most_um, plain_um)
+    ridge, body = np.divmod(np.arange(256), 16)
+    costs = (1 - body / _LEVELS * (1 - plain_um / most_um) + _MEMBRANE_COST * ridge / _LEVELS).astype(np.float32)
+    for tile in tiles(labels.shape, _TILE, int(most_um / pixel_size_um) + 2):
+        owner = np.pad(labels[tile.whole] * nucleus[tile.whole], 1).astype(np.int32)
+        if owner.any():
+            _spread(owner, np.pad(costs[guide.codes[tile.whole]], 1), plain_um / pixel_size_um + 1e-3)
+            labels[tile.own] = owner[1:-1, 1:-1][tile.own_in_whole]
+
+
+@kernel
+def _spread(owner: Array, cost: Array, budget: float) -> None:
+    """Cheapest paths, by sweeping down and up the image. The outermost pixels are only padding."""
+    height, width = owner.shape
+    spent = np.where(owner > 0, np.float32(0), np.float32(budget))
+    for sweep in range(4):
+        way = 1 if sweep % 2 == 0 else -1
+        for i in range(1, height - 1):
+            y = i if way == 1 else height - 1 - i
+            for j in range(1, width - 1):
+                x = j if way == 1 else width - 1 - j
+                if spent[y, x] == 0:
+                    continue
+                for dy, dx, length in ((0, 1, 1.0), (1, 0, 1.0), (1, 1, 1.4), (1, -1, 1.4)):
+                    total = np.float32(spent[y - way * dy, x - way * dx] + length * cost[y, x])
+                    if total < spent[y, x]:
+                        spent[y, x], owner[y, x] = total, owner[y - way * dy, x - way * dx]

@@ -1,0 +1,119 @@
+"""Finding one nuclear stain in another: as a whole, and patch by patch."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from spanflow.arrays import Array
+from spanflow.imaging.tiles import tiles
+from spanflow.imaging.transform import Transform
+
+PATCH = 32
+_WORKING_PIXEL_UM = 0.6
+
+
+def shrink(image: Array, factor: int) -> Array:
+    """Means of `factor` x `factor` pixels. What is left over at the right and the bottom is dropped."""
+    height, width = image.shape[0] // factor, image.shape[1] // factor
+    return cv2.resize(image[: height * factor, : width * factor], (width, height), interpolation=cv2.INTER_AREA)
+
+
+def binning_for(pixel_size_um: float) -> int:
+    return max(1, round(_WORKING_PIXEL_UM / pixel_size_um))
+
+
+def soften(image: Array, binning: int) -> Array:
+    """What rounds are compared on: binned, smoothed by a pixel, and spread over 16 bits."""
+    if image.dtype.kind == "f":
+        image = image if np.isfinite(image).all() else np.nan_to_num(image, posinf=0, neginf=0)
+    low, high = float(image.min()), float(image.max())
+    soft = np.zeros([max(side // binning, 1) for side in image.shape], np.uint16)
+    if min(image.shape) < binning:
+        return soft
+    for tile in tiles(soft.shape, 1024, 4):
+        part = image[tuple(slice(span.start * binning, span.stop * binning) for span in tile.whole)]
+        part = cv2.GaussianBlur(shrink(part.astype(np.float32), binning), (7, 7), 1)
+        soft[tile.own] = np.maximum(part[tile.own_in_whole] - low, 0) * (65000 / (high - low or 1))
+    return soft
+
+
+def _texture(image: Array) -> Array:
+    """Detail with its contrast evened out, so that no bright speck or torn edge outweighs the tissue."""
+    root = np.sqrt(image, dtype=np.float32)
+    detail = cv2.GaussianBlur(root, (0, 0), 0.8) - cv2.GaussianBlur(root, (0, 0), 3)
+    power = cv2.GaussianBlur(detail * detail, (0, 0), 3)
+    return np.asarray(detail / np.sqrt(power + 0.1 * power.mean() + 1e-6))
+
+
+def search(fixed: Array, moving: Array, angles: Iterable[float]) -> Transform:
+    """The turn, of those given in degrees, and the shift at which two small images correlate best."""
+    fixed, moving = _texture(fixed), _texture(moving)
+    height, width = (cv2.getOptimalDFTSize(int(1.5 * side)) for side in np.maximum(fixed.shape, moving.shape))
+    centre, middle = np.array([width, height]) // 2, np.array(fixed.shape[::-1]) // 2
+    left, top = centre - np.array(moving.shape[::-1]) // 2
+    padded = np.zeros((height, width), np.float32)
+    padded[top : top + moving.shape[0], left : left + moving.shape[1]] = moving
+    spectrum, best, found = cv2.dft(padded), -np.inf, np.eye(2, 3)
+    for angle in angles:
+        matrix = cv2.getRotationMatrix2D(middle.tolist(), angle, 1)
+        matrix[:, 2] += centre - middle
+        turned = cv2.dft(cv2.warpAffine(fixed, matrix, (width, height)))
+        product = cv2.mulSpectrums(spectrum, turned, 0, conjB=True)
+        _, peak, _, at = cv2.minMaxLoc(cv2.idft(product, flags=cv2.DFT_REAL_OUTPUT))
+        if peak > best:
+            matrix[:, 2] += (at + centre) % [width, height] - centre - [left, top]
+            best, found = peak, matrix
+    return Transform(found)
+
+
+class Matches(NamedTuple):
+    """For a grid of patches: their centres in the fixed image and in the moving one, and their correlation.
+
+    That is 0 for a patch with no clear peak, and NaN for one that is blank or outside the moving image.
+    """
+
+    fixed: Array
+    moving: Array
+    score: Array
+
+
+def match_patches(fixed: Array, moving: Array, start: Transform, spacing: int, reach: int) -> Matches:
+    """Looks for each patch within `reach` pixels of where `start` puts it."""
+    tops, lefts = (np.arange(0, side - PATCH + 1, spacing) for side in fixed.shape)
+    centres = np.dstack(np.meshgrid(lefts, tops)) + (PATCH - 1) / 2
+    expected = start.to_moving(centres).reshape(centres.shape)
+    inside = ((expected > PATCH / 2 - 2) & (expected < np.array(moving.shape[::-1]) - PATCH / 2 + 1)).all(axis=2)
+    peaks, around = np.zeros(centres.shape), np.zeros((*inside.shape, 3, 3))
+    contrast, side = np.zeros(inside.shape), PATCH + 2 * reach
+    # Far-apart patches are resampled one by one, and close ones together.
+    for (rows, columns), _ in tiles(inside.shape, 1 if spacing > 3 * side else 1024 // spacing):
+        top, left = tops[rows.start], lefts[columns.start]
+        bottom, right = tops[rows.stop - 1] + PATCH, lefts[columns.stop - 1] + PATCH
+        ours = fixed[top:bottom, left:right].astype(np.float32)
+        theirs = start.resample(moving, (slice(top - reach, bottom + reach), slice(left - reach, right + reach)))
+        for i, j in np.argwhere(inside[rows, columns]).tolist():
+            y, x, node = i * spacing, j * spacing, (rows.start + i, columns.start + j)
+            patch = ours[y : y + PATCH, x : x + PATCH]
+            contrast[node] = cv2.meanStdDev(patch)[1].item()
+            surface = cv2.matchTemplate(theirs[y : y + side, x : x + side], patch, cv2.TM_CCOEFF_NORMED)
+            dx, dy = cv2.minMaxLoc(surface)[3]
+            if 0 < dx < 2 * reach and 0 < dy < 2 * reach:
+                peaks[node], around[node] = (dx - reach, dy - reach), surface[dy - 1 : dy + 2, dx - 1 : dx + 2]
+    offset, sharp = _summit(around)
+    # Contrast-weighted, this is the contrast of tissue however much of the image is glass.
+    tissue = contrast > 0.1 * (contrast**2).sum() / max(contrast.sum(), 1e-9)
+    score = np.where(tissue, around[..., 1, 1] * sharp, np.nan)
+    return Matches(centres, start.to_moving(centres + peaks + offset).reshape(centres.shape), score)
+
+
+def _summit(around: Array) -> tuple[Array, Array]:
+    """The top of the quadratic through 3 x 3 values, and whether it is a peak and not a ridge."""
+    (a, up, b), (left, middle, right), (c, down, d) = np.moveaxis(around, (-2, -1), (0, 1))
+    gx, gy = (right - left) / 2, (down - up) / 2
+    xx, yy, xy = 2 * middle - left - right, 2 * middle - up - down, (b + c - a - d) / 4
+    determinant = xx * yy - xy * xy
+    sharp = determinant > 0.03 * (xx + yy) ** 2 + 1e-9
+    offset = np.dstack([yy * gx - xy * gy, xx * gy - xy * gx]) / np.where(sharp, determinant, np.inf)[..., None]
+    return np.clip(offset, -1, 1), sharp
