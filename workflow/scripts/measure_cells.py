@@ -1,8 +1,9 @@
-from spanflow.imaging.channels import Channel
-from spanflow.steps.images import measure_core
+from spanflow.imaging.inputs import CoreInputs
 from spanflow.steps.job import job_of
 
 with job_of(snakemake) as job:
-    panel = [Channel(**channel) for channel in snakemake.params.panel]
+    # OpenCV reads its number of threads when it is imported.
+    from spanflow.steps.measure_core import measure_core
+
     for core in snakemake.params.cores:
-        measure_core(core, panel, job.settings, job.layout)
+        measure_core(CoreInputs.from_state(core), job.settings, job.layout)

@@ -1,8 +1,9 @@
-from spanflow.imaging.channels import Channel
-from spanflow.steps.images import register_core
+from spanflow.imaging.inputs import CoreInputs
 from spanflow.steps.job import job_of
 
 with job_of(snakemake) as job:
-    panel = [Channel(**channel) for channel in snakemake.params.panel]
+    # OpenCV reads its number of threads when it is imported.
+    from spanflow.steps.register_core import register_core
+
     for core in snakemake.params.cores:
-        register_core(core, panel, job.settings, job.layout)
+        register_core(CoreInputs.from_state(core), job.settings, job.layout)

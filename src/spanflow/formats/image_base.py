@@ -3,11 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TypeVar
 
 from spanflow.arrays import Array
 from spanflow.errors import BadCore, choices, some
 
+IMAGE_SUFFIXES = (".tif", ".tiff", ".qptiff", ".btf", ".tf8", ".zarr", ".mcd", ".txt")
 Box = tuple[slice, slice]
 EVERYTHING: Box = (slice(None), slice(None))
 Part = TypeVar("Part")
@@ -74,6 +76,12 @@ class Reader(ABC):
 
     def close(self) -> None:  # noqa: B027
         """Only some readers keep a file open."""
+
+
+def split_name(path: Path) -> tuple[Path, str]:
+    """`FILE#NAME` as the file, and the name of an image in it."""
+    file, _, part = str(path).rpartition("#")
+    return (Path(file), part) if file.lower().endswith(IMAGE_SUFFIXES) else (path, "")
 
 
 def plausible_pixel(x: float | None, y: float | None, unit: str) -> float | None:

@@ -11,23 +11,17 @@ import numpy as np
 
 from spanflow.arrays import Array
 from spanflow.errors import BadCore
-from spanflow.formats.image_base import EVERYTHING, Box, ImageHeader, Reader
+from spanflow.formats.image_base import EVERYTHING, IMAGE_SUFFIXES, Box, ImageHeader, Reader, split_name
 
 __all__ = ["IMAGE_SUFFIXES", "Image", "ImageHeader", "file_of", "read_channel", "read_header"]
 
-IMAGE_SUFFIXES = (".tif", ".tiff", ".qptiff", ".btf", ".tf8", ".zarr", ".mcd", ".txt")
 # What the libraries raise for a damaged file. The codecs' errors are RuntimeErrors.
 _DAMAGE = (OSError, ValueError, LookupError, RuntimeError, EOFError, struct.error, ParseError)
 
 
-def _split(path: Path) -> tuple[Path, str]:
-    file, _, part = str(path).rpartition("#")
-    return (Path(file), part) if file.lower().endswith(IMAGE_SUFFIXES) else (path, "")
-
-
 def file_of(path: Path) -> Path:
     """The file on disk, without `#NAME`."""
-    return _split(path)[0]
+    return split_name(path)[0]
 
 
 @contextmanager
@@ -63,7 +57,7 @@ class Image:
     def __init__(self, path: Path) -> None:
         self.path = path
         with reading(path):
-            self._reader = _open(*_split(path))
+            self._reader = _open(*split_name(path))
         self.header, self.levels = self._reader.header, self._reader.levels
 
     def __enter__(self) -> Self:

@@ -45,7 +45,9 @@ class Guide:
             codes[:] = np.maximum(codes >> 4, ridge) << 4 | np.maximum(codes & _LEVELS, body)
 
 
-def grow_cells(labels: Array, nucleus: Array, guide: Guide, pixel_size_um: float, plain_um: float, most_um: float) -> None:
+def grow_cells(
+    labels: Array, nucleus: Array, guide: Guide, pixel_size_um: float, plain_um: float, most_um: float
+) -> None:
     """Turns the nuclei's labels into the cells', in place.
 
     Cells reach `plain_um` past their nuclei where no marker guides them, and up to `most_um` where one does.
@@ -54,7 +56,9 @@ def grow_cells(labels: Array, nucleus: Array, guide: Guide, pixel_size_um: float
         return
     most_um = max(most_um, plain_um)
     ridge, body = np.divmod(np.arange(256), 16)
-    costs = (1 - body / _LEVELS * (1 - plain_um / most_um) + _MEMBRANE_COST * ridge / _LEVELS).astype(np.float32)
+    costs = (1 - body / _LEVELS * (1 - plain_um / most_um) + _MEMBRANE_COST * ridge / _LEVELS).astype(
+        np.float32
+    )
     for tile in tiles(labels.shape, _TILE, int(most_um / pixel_size_um) + 2):
         owner = np.pad(labels[tile.whole] * nucleus[tile.whole], 1).astype(np.int32)
         if owner.any():

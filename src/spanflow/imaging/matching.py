@@ -17,7 +17,8 @@ _WORKING_PIXEL_UM = 0.6
 def shrink(image: Array, factor: int) -> Array:
     """Means of `factor` x `factor` pixels. What is left over at the right and the bottom is dropped."""
     height, width = image.shape[0] // factor, image.shape[1] // factor
-    return cv2.resize(image[: height * factor, : width * factor], (width, height), interpolation=cv2.INTER_AREA)
+    image = image[: height * factor, : width * factor]
+    return np.asarray(cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA))
 
 
 def binning_for(pixel_size_um: float) -> int:
@@ -84,7 +85,9 @@ def match_patches(fixed: Array, moving: Array, start: Transform, spacing: int, r
     tops, lefts = (np.arange(0, side - PATCH + 1, spacing) for side in fixed.shape)
     centres = np.dstack(np.meshgrid(lefts, tops)) + (PATCH - 1) / 2
     expected = start.to_moving(centres).reshape(centres.shape)
-    inside = ((expected > PATCH / 2 - 2) & (expected < np.array(moving.shape[::-1]) - PATCH / 2 + 1)).all(axis=2)
+    inside = ((expected > PATCH / 2 - 2) & (expected < np.array(moving.shape[::-1]) - PATCH / 2 + 1)).all(
+        axis=2
+    )
     peaks, around = np.zeros(centres.shape), np.zeros((*inside.shape, 3, 3))
     contrast, side = np.zeros(inside.shape), PATCH + 2 * reach
     # Far-apart patches are resampled one by one, and close ones together.
@@ -92,7 +95,9 @@ def match_patches(fixed: Array, moving: Array, start: Transform, spacing: int, r
         top, left = tops[rows.start], lefts[columns.start]
         bottom, right = tops[rows.stop - 1] + PATCH, lefts[columns.stop - 1] + PATCH
         ours = fixed[top:bottom, left:right].astype(np.float32)
-        theirs = start.resample(moving, (slice(top - reach, bottom + reach), slice(left - reach, right + reach)))
+        theirs = start.resample(
+            moving, (slice(top - reach, bottom + reach), slice(left - reach, right + reach))
+        )
         for i, j in np.argwhere(inside[rows, columns]).tolist():
             y, x, node = i * spacing, j * spacing, (rows.start + i, columns.start + j)
             patch = ours[y : y + PATCH, x : x + PATCH]
@@ -100,7 +105,10 @@ def match_patches(fixed: Array, moving: Array, start: Transform, spacing: int, r
             surface = cv2.matchTemplate(theirs[y : y + side, x : x + side], patch, cv2.TM_CCOEFF_NORMED)
             dx, dy = cv2.minMaxLoc(surface)[3]
             if 0 < dx < 2 * reach and 0 < dy < 2 * reach:
-                peaks[node], around[node] = (dx - reach, dy - reach), surface[dy - 1 : dy + 2, dx - 1 : dx + 2]
+                peaks[node], around[node] = (
+                    (dx - reach, dy - reach),
+                    surface[dy - 1 : dy + 2, dx - 1 : dx + 2],
+                )
     offset, sharp = _summit(around)
     # Contrast-weighted, this is the contrast of tissue however much of the image is glass.
     tissue = contrast > 0.1 * (contrast**2).sum() / max(contrast.sum(), 1e-9)
@@ -115,5 +123,7 @@ def _summit(around: Array) -> tuple[Array, Array]:
     xx, yy, xy = 2 * middle - left - right, 2 * middle - up - down, (b + c - a - d) / 4
     determinant = xx * yy - xy * xy
     sharp = determinant > 0.03 * (xx + yy) ** 2 + 1e-9
-    offset = np.dstack([yy * gx - xy * gy, xx * gy - xy * gx]) / np.where(sharp, determinant, np.inf)[..., None]
+    offset = (
+        np.dstack([yy * gx - xy * gy, xx * gy - xy * gx]) / np.where(sharp, determinant, np.inf)[..., None]
+    )
     return np.clip(offset, -1, 1), sharp

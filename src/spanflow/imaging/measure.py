@@ -49,7 +49,11 @@ class CellPixels:
         minor, major = 4 * size * np.sqrt(np.maximum(np.linalg.eigvalsh(self._covariances), 0)).T
         nucleus = self._sizes[:, :2].sum(axis=1) * size**2
         eccentricity = np.sqrt(1 - np.divide(minor, major, out=np.ones_like(major), where=major > 0) ** 2)
-        shape = (self._sizes.sum(axis=1) * size**2, np.where(nucleus > 0, nucleus, np.nan), self._outline * size)
+        shape = (
+            self._sizes.sum(axis=1) * size**2,
+            np.where(nucleus > 0, nucleus, np.nan),
+            self._outline * size,
+        )
         return {
             "label": self.labels,
             "x": self.centres[:, 0] * size,
@@ -63,12 +67,16 @@ class CellPixels:
         _look_up(image, self.xy, self.starts, self._checked(image, matrices), 0, len(self.labels), values)
         return values
 
-    def measure(self, image: Array, matrices: Array | None, less: Array = _NOTHING, times: float = 0) -> Array:
+    def measure(
+        self, image: Array, matrices: Array | None, less: Array = _NOTHING, times: float = 0
+    ) -> Array:
         """Cells x STATISTICS of the image, less `times` some `values`. A cell that is mostly unseen is NaN."""
         sums = _sums(image, self.xy, self.starts, self._checked(image, matrices), less, np.float32(times))
         count, total, squares = np.moveaxis(sums, 2, 0)
         with np.errstate(invalid="ignore"):
-            cell, *parts = (total[:, a:b].sum(1) / count[:, a:b].sum(1) for a, b in ((0, 4), (0, 2), (2, 4), (1, 3)))
+            cell, *parts = (
+                total[:, a:b].sum(1) / count[:, a:b].sum(1) for a, b in ((0, 4), (0, 2), (2, 4), (1, 3))
+            )
             spread = np.sqrt(np.maximum(squares.sum(1) / count.sum(1) - cell**2, 0))
         measured = np.column_stack([cell, spread, *parts])
         measured[self._sizes[:, :2].sum(1) == 0, 3] = np.nan  # without a nucleus, cytoplasm has no meaning
@@ -129,9 +137,9 @@ def _moments(xy: Array, starts: Array, stretches: int) -> tuple[Array, Array]:
     centres, covariances = np.empty((cells, 2)), np.empty((cells, 2, 2))
     for cell in range(cells):
         own = xy[starts[4 * cell] : starts[4 * cell + stretches]]
-        sx, sy, xx, yy, both, n = 0, 0, 0, 0, 0, float(len(own))
+        sx, sy, xx, yy, both, n = 0.0, 0.0, 0.0, 0.0, 0.0, float(len(own))
         for i in range(len(own)):
-            x, y = np.int64(own[i, 0]), np.int64(own[i, 1])
+            x, y = float(own[i, 0]), float(own[i, 1])
             sx, sy, xx, yy, both = sx + x, sy + y, xx + x * x, yy + y * y, both + x * y
         cx, cy = sx / n, sy / n
         centres[cell, 0], centres[cell, 1] = cx, cy
@@ -157,7 +165,9 @@ def interpolate(image: Array, x: float, y: float) -> float:
 
 
 @kernel
-def _look_up(image: Array, xy: Array, starts: Array, matrices: Array, first: int, stop: int, out: Array) -> None:
+def _look_up(
+    image: Array, xy: Array, starts: Array, matrices: Array, first: int, stop: int, out: Array
+) -> None:
     """The values of some cells' pixels, from the start of `out`."""
     for cell in range(first, stop):
         own = xy[starts[4 * cell] : starts[4 * cell + 4]]
@@ -169,7 +179,9 @@ def _look_up(image: Array, xy: Array, starts: Array, matrices: Array, first: int
         a, b, c = matrices[cell, 0, 0], matrices[cell, 0, 1], matrices[cell, 0, 2]
         d, e, f = matrices[cell, 1, 0], matrices[cell, 1, 1], matrices[cell, 1, 2]
         for i in range(len(own)):
-            values[i] = interpolate(image, a * own[i, 0] + b * own[i, 1] + c, d * own[i, 0] + e * own[i, 1] + f)
+            values[i] = interpolate(
+                image, a * own[i, 0] + b * own[i, 1] + c, d * own[i, 0] + e * own[i, 1] + f
+            )
 
 
 @kernel

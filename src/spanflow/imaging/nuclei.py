@@ -12,10 +12,9 @@ from spanflow.errors import InputError
 from spanflow.formats.image_base import Box
 from spanflow.imaging.contrast import NETWORK_PIXEL_UM, network_input, stain_range
 from spanflow.imaging.flows import follow, sample
+from spanflow.imaging.paths import SHIPPED_WEIGHTS
 from spanflow.imaging.tiles import tiles
-from spanflow.locations import RESOURCES
 
-WEIGHTS = RESOURCES / "segmentation" / "nuclei.onnx"
 # In the network's pixels, and multiples of its stride. The margin holds a nucleus and what the network sees
 # around it, so a nucleus comes out the same in whichever tile.
 _STRIDE, _TILE, _MARGIN = 8, 768, 64
@@ -46,7 +45,7 @@ def open_network(weights: Path) -> Any:
     return session
 
 
-def segment_nuclei(image: Array, pixel_size_um: float, weights: Path = WEIGHTS) -> Array:
+def segment_nuclei(image: Array, pixel_size_um: float, weights: Path = SHIPPED_WEIGHTS) -> Array:
     """32-bit labels, counted from 1, for a 2-D nuclear stain that is bright on dark. 0 is background."""
     image = np.asarray(image)
     if image.ndim != 2 or not image.size:

@@ -14,7 +14,9 @@ _MOST_CHANGE = 3.0
 _LEAST_SEEN = 0.6
 
 
-def quality_index(cells: CellPixels, reference: Array, other: Array, transform: Transform, binning: int) -> Array:
+def quality_index(
+    cells: CellPixels, reference: Array, other: Array, transform: Transform, binning: int
+) -> Array:
     """Per cell, the correlation of two softened nuclear stains over its nucleus and a margin.
 
     Correlation is blind to a faint ghost of lost tissue, so it is cut where the contrast has changed over
@@ -28,7 +30,9 @@ def quality_index(cells: CellPixels, reference: Array, other: Array, transform: 
 
     def correlate(some: Array | slice, margin: float) -> tuple[Array, Array]:
         reach = radii[some] + margin
-        return _correlate(reference, other, centres[some], axes[some] / reach[:, None], reach[:, 1].copy(), matrices[some])
+        return _correlate(
+            reference, other, centres[some], axes[some] / reach[:, None], reach[:, 1].copy(), matrices[some]
+        )
 
     correlation, gain = correlate(slice(None), _NEAR)
     doubtful = (correlation > 0.5) & (correlation < 0.97)
@@ -55,7 +59,9 @@ def _correlate(
                 if u * u + v * v > 1:
                     continue
                 count += 1
-                b = interpolate(other, m[0, 0] * x + m[0, 1] * y + m[0, 2], m[1, 0] * x + m[1, 1] * y + m[1, 2])
+                b = interpolate(
+                    other, m[0, 0] * x + m[0, 1] * y + m[0, 2], m[1, 0] * x + m[1, 1] * y + m[1, 2]
+                )
                 if b == b:
                     a = float(reference[y, x])
                     seen, sa, sb = seen + 1, sa + a, sb + b

@@ -78,9 +78,14 @@ def _fit(matches: Matches) -> Transform | None:
     trust = 1 / (1.01 - matches.score[good])
     for _ in range(4):
         missed = np.abs(turn * source + shift - target)
-        weights = trust / (1 + (missed / (2 * np.median(missed[missed <= max(1.5, missed.min())]) + 0.02)) ** 2) ** 2
+        weights = (
+            trust
+            / (1 + (missed / (2 * np.median(missed[missed <= max(1.5, missed.min())]) + 0.02)) ** 2) ** 2
+        )
         a, b = np.average(source, weights=weights), np.average(target, weights=weights)
-        turn = (weights * (target - b) * np.conj(source - a)).sum() / (weights * np.abs(source - a) ** 2).sum()
+        turn = (weights * (target - b) * np.conj(source - a)).sum() / (
+            weights * np.abs(source - a) ** 2
+        ).sum()
         shift = b - turn * a
     if not 0.9 < abs(turn) < 1.1:
         return None
@@ -102,7 +107,8 @@ def _with_warp(fixed: Array, moving: Array, start: Transform) -> Transform | Non
         warp = np.zeros_like(left) if transform.warp is None else transform.warp
         missed = np.linalg.norm(left - warp, axis=2)[joined]
         spreading, reached = attempt and joined.sum() > 1.01 * reached, joined.sum()
-        if not (spreading or _is_warped((left - warp) * joined[..., None], PATCH / spacing)):
+        off = joined.any() and np.median(missed) > 0.3
+        if not (spreading or off or _is_warped((left - warp) * joined[..., None], PATCH / spacing)):
             break
         trust = joined * (0.05 / (1.05 - np.nan_to_num(matches.score))) ** 2
         warp = _smooth(left, trust, PATCH / spacing)
@@ -130,7 +136,9 @@ def _joined(left: Array, good: Array, most_step: float) -> Array:
     graph = np.zeros([2 * side - 1 for side in good.shape], np.uint8)
     graph[::2, ::2] = good
     graph[1::2, ::2] = good[1:] & good[:-1] & (np.linalg.norm(np.diff(left, axis=0), axis=2) < most_step)
-    graph[::2, 1::2] = good[:, 1:] & good[:, :-1] & (np.linalg.norm(np.diff(left, axis=1), axis=2) < most_step)
+    graph[::2, 1::2] = (
+        good[:, 1:] & good[:, :-1] & (np.linalg.norm(np.diff(left, axis=1), axis=2) < most_step)
+    )
     piece = cv2.connectedComponents(graph, connectivity=4)[1][::2, ::2]
     return np.asarray(good & np.isin(piece, piece[good & (np.linalg.norm(left, axis=2) < 1)]))
 
@@ -140,6 +148,8 @@ def _smooth(left: Array, weights: Array, nodes_a_patch: float) -> Array:
 
     def blurred(values: Array) -> Array:
         spreads = ((0.4, 1), (1, 0.01), (3, 0.0005))
-        return np.asarray(sum(share * cv2.GaussianBlur(values, (0, 0), s * nodes_a_patch) for s, share in spreads))
+        return np.asarray(
+            sum(share * cv2.GaussianBlur(values, (0, 0), s * nodes_a_patch) for s, share in spreads)
+        )
 
     return np.asarray(blurred(left * weights[..., None]) / (blurred(weights) + 1e-7)[..., None])

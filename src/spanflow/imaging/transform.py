@@ -33,7 +33,8 @@ class Transform:
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         """From `vars` of one, after a trip through JSON."""
-        return cls(**{key: np.array(v) if isinstance(v, list) else v for key, v in state.items()})
+        warp = None if state["warp"] is None else np.array(state["warp"])
+        return replace(cls(**state), matrix=np.array(state["matrix"]), warp=warp)
 
     @property
     def degrees(self) -> float:
@@ -94,7 +95,8 @@ class Transform:
             return np.zeros((len(y), len(x)), np.float32)
         matrix = np.c_[self.matrix[:, :2], corners[0] - [left, top]]
         if self.warp is None:
-            return cv2.warpAffine(source, matrix, (len(x), len(y)), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+            how = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+            return np.asarray(cv2.warpAffine(source, matrix, (len(x), len(y)), flags=how))
         to_nodes = np.c_[np.eye(2), [x[0] - self.origin, y[0] - self.origin]] / self.spacing
         maps = [
             cv2.warpAffine(
@@ -108,4 +110,4 @@ class Transform:
             + (b * (y - y[0]))[:, None]
             for axis, (a, b, c) in enumerate(matrix.tolist())
         ]
-        return cv2.remap(source, maps[0], maps[1], cv2.INTER_LINEAR)
+        return np.asarray(cv2.remap(source, maps[0], maps[1], cv2.INTER_LINEAR))

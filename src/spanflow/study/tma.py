@@ -1,17 +1,96 @@
-"""The cores of an image study."""
+"""The cores of an image study: those of cores.csv, or those on the maps of its whole TMA slides."""
 
+import re
+from itertools import pairwise
 from pathlib import Path
 
 import pandas as pd
 
+from spanflow.errors import InputError, choices
+from spanflow.formats.sheets import identifiers, numbers, read_sheet
 from spanflow.settings import Settings
 from spanflow.study.cores import read_cores
 
+GRID_COLUMNS = ["x_px", "y_px", "diameter_px"]
+_BLANK = {"", "-", "blank", "empty", "na", "n/a"}
+_CONTROL = re.compile(r"control\b", re.IGNORECASE)
+_POSITION = re.compile(r"[A-Za-z]|\d{1,3}")
+
 
 def tma_maps(folder: Path, settings: Settings) -> list[Path]:
-    return []
+    """A file a slide, named after it."""
+    if (folder / settings.files.cores).exists():
+        return []
+    return sorted((folder / settings.imaging.tma_maps).glob("[!.~]*.csv"))
+
+
+def corrected_grid(map_file: Path) -> Path:
+    return map_file.parent / "corrected" / map_file.name
 
 
 def image_cores(folder: Path, settings: Settings) -> pd.DataFrame:
     """As `read_cores` gives them."""
-    return read_cores(folder / settings.files.cores)
+    if not (maps := tma_maps(folder, settings)):
+        return read_cores(folder / settings.files.cores)
+    cores = pd.concat([read_map(path).assign(slide=path.stem) for path in maps])
+    return cores[["patient", "slide"]].sort_index()
+
+
+def _in_order(labels: list[str]) -> bool:
+    if not all(_POSITION.fullmatch(label) for label in labels):
+        return False
+    places = [int(label) if label.isdigit() else ord(label.upper()) for label in labels]
+    steps = {after - before for before, after in pairwise(places)}
+    # Maps often skip the letters I and O.
+    return steps <= {1, 2} or steps <= {-1, -2}
+
+
+def read_map(path: Path) -> pd.DataFrame:
+    """`row` and `column` (from 0) and `patient`, indexed by core. `attrs["shape"]` is that of the whole grid.
+
+    The sheet is laid out as the slide looks in its image, with the columns' numbers or letters along the top
+    and the rows' down the left. A control core's patient is "".
+    """
+    sheet = read_sheet(path)
+    rows, columns = list(sheet.iloc[:, 0]), list(sheet.columns[1:])
+    if not (rows and columns and _in_order(rows) and _in_order(columns)):
+        remedy = (
+            "Put 1, 2, 3 ... or A, B, C ... along the top from the second cell on, and down the first column."
+        )
+        raise InputError(path, "does not have its rows and columns labelled in order.", remedy)
+    if re.search(r"[{}\\]", path.stem):
+        raise InputError(
+            path, "has braces or a backslash in its name, which its cores would take.", "Rename it."
+        )
+    cores = {
+        f"{path.stem}_{row}{'_' * (row.isdigit() and column.isdigit())}{column}": (i, j, patient)
+        for i, row in enumerate(rows)
+        for j, column in enumerate(columns)
+        if (patient := sheet.iat[i, j + 1]).casefold() not in _BLANK
+    }
+    if not cores:
+        raise InputError(path, "lists no cores.", "Enter each core's patient at its place.")
+    table = pd.DataFrame.from_dict(cores, orient="index", columns=["row", "column", "patient"]).rename_axis(
+        "core"
+    )
+    table["patient"] = table["patient"].map(lambda patient: "" if _CONTROL.match(patient) else patient)
+    table.attrs["shape"] = (len(rows), len(columns))
+    return table
+
+
+def read_grid(path: Path, cores: pd.DataFrame) -> pd.DataFrame:
+    """A corrected grid: GRID_COLUMNS for each of a map's cores, with NaN for one that is not on the slide."""
+    sheet = read_sheet(path, required=("core", *GRID_COLUMNS))
+    for row, core in identifiers(sheet["core"], path).items():
+        if core not in cores.index:
+            raise InputError(path, f"the map has no core '{core}'.", choices(core, cores.index), f"row {row}")
+    grid = pd.DataFrame({column: numbers(sheet[column], path) for column in GRID_COLUMNS})
+    wrong = (
+        (grid.isna().any(axis=1) & grid.notna().any(axis=1))
+        | (grid < 0).any(axis=1)
+        | (grid["diameter_px"] < 8)
+    )
+    if wrong.any():
+        remedy = "Give its centre and diameter in the image's pixels, or leave all three empty."
+        raise InputError(path, "a core's place is incomplete or impossible.", remedy, f"row {wrong.idxmax()}")
+    return grid.set_axis(sheet["core"]).reindex(cores.index)

@@ -1,38 +1,221 @@
-"""Segmentation, drawn on the images."""
+"""What the image steps did: cell outlines, the alignment of rounds, lost cells, and the TMA's grid."""
+
+from collections import Counter
+from typing import Any
 
 import numpy as np
-import tifffile
-from skimage.segmentation import find_boundaries
+import pandas as pd
+from matplotlib.colors import to_rgb
+from matplotlib.image import imread
 
-from spanflow.formats.images import read_channel
-from spanflow.imaging.channels import nuclear_channels, reference_round
-from spanflow.report.blocks import Plot, Section
+from spanflow.errors import BadCore, some
+from spanflow.formats.images import read_header
+from spanflow.formats.output import read_json
+from spanflow.imaging.inputs import CoreInputs
+from spanflow.imaging.paths import tma_grid, tma_record
+from spanflow.imaging.preview import Preview, core_preview
+from spanflow.report.blocks import Block, Heading, Plot, Section, Table
 from spanflow.report.results import Results
-from spanflow.report.style import panels
+from spanflow.report.style import BLUE, ORANGE, VERMILION, panels
 from spanflow.report.tissue import example_cores
+from spanflow.study.core_inputs import core_inputs
+
+_CLOSE_UP_UM, _MOST_SLIDES = 130, 8
 
 
 def build(results: Results) -> Section | None:
-    study = results.study
-    if study.source != "images":
+    if results.study.source != "images":
         return None
-    nuclear = nuclear_channels(study.panel)[
-        reference_round(study.panel, study.settings.imaging.reference_round)
-    ]
-    cores = example_cores(results.qc("cores"), 3)
-    figure, axes = panels(1, len(cores), width=3.2, height=3.4)
+    inputs = core_inputs(results.study)
+    records = {core: read_json(results.layout.core_record(core)) for core in inputs}
+    usable = {core: record for core, record in records.items() if not record["error"]}
+    blocks = [*_outlines(results, inputs, usable), *_rounds(results, inputs), *_corrections(usable)]
+    return Section(
+        "Images", blocks + _grids(results, sorted({core.slide for core in inputs.values()} - {""}))
+    )
+
+
+def _preview(results: Results, core: CoreInputs, **options: Any) -> Preview:
+    size = results.study.settings.pixel_size_um
+    assert size
+    return core_preview(core, results.study.folder, results.layout, size, **options)
+
+
+def _show(axis: Any, preview: Preview, marked: Any, colour: str, opacity: float, title: str) -> None:
+    picture = np.dstack([preview.stain / 255] * 3)
+    picture[marked] += opacity * (to_rgb(colour) - picture[marked])
+    height, width = preview.stain.shape
+    bar = 10 ** np.floor(np.log10(width * preview.pixel_um / 2))
+    axis.imshow(picture)
+    axis.plot([0.04 * width, 0.04 * width + bar / preview.pixel_um], [0.96 * height] * 2, color="white", lw=3)
+    axis.text(0.04 * width, 0.93 * height, f"{bar:g} µm", color="white", fontsize=8)
+    axis.set_title(title)
+    axis.set_axis_off()
+
+
+def _outlines(results: Results, inputs: dict[str, CoreInputs], usable: dict[str, Any]) -> list[Block]:
+    study, imaging = results.study, results.study.settings.imaging
+    counts = pd.DataFrame({"core": list(usable), "cells": [record["cells"] for record in usable.values()]})
+    cores = example_cores(counts, 3)
+    figure, axes = panels(1, len(cores), width=3.3, height=3.5)
     for axis, core in zip(axes, cores, strict=True):
-        stain = read_channel(nuclear.path(core), nuclear.channel)
-        middle = tuple(slice(max(0, side // 2 - 120), side // 2 + 120) for side in stain.shape)
-        picture = np.dstack(
-            [np.clip(stain[middle] / max(np.percentile(stain[middle], 99.5), 1e-9), 0, 1)] * 3
+        xy = pd.read_parquet(results.layout.core_cells(core), columns=["x", "y"]).to_numpy()
+        x, y = xy[np.linalg.norm(xy - np.median(xy, axis=0), axis=1).argmin()]
+        preview = _preview(results, inputs[core], close_up=(x, y, _CLOSE_UP_UM))
+        _show(axis, preview, preview.outlines, ORANGE, 1, core)
+    guides = sorted({channel.marker for channel in inputs[cores[0]].for_segmentation().channels})
+    grown = f"grown along {some(guides)}" if guides else f"grown by up to {imaging.cell_expansion_um:g} µm"
+    source = "your nucleus masks" if imaging.nucleus_masks else "nuclei that a neural network found"
+    text = (
+        f"{counts['cells'].sum():,} cells were measured in {len(usable):,} of {len(inputs):,} cores. "
+        + (
+            "Their outlines are your own masks."
+            if imaging.cell_masks
+            else f"They were {grown} from {source}."
         )
-        picture[find_boundaries(tifffile.imread(results.layout.mask(core))[middle], mode="inner")] = (
-            0.9,
-            0.62,
-            0,
+        + f" A pixel is {study.settings.pixel_size_um:g} µm, as config.yaml says."
+    )
+    caption = (
+        "Cell outlines in the middle of cores, from the one with the fewest cells to the one with the most."
+    )
+    blocks: list[Block] = [text, Plot("outlines", caption, figure, counts, picture=True)]
+    for file in dict.fromkeys(channel.file for channel in inputs[cores[0]].channels):
+        try:
+            axis_name = read_header(study.folder / file).borrowed_axis
+        except BadCore:  # the file of a round that was never read
+            continue
+        if axis_name:
+            return [
+                *blocks,
+                f"Files such as {file} call their planes {axis_name}. They were read as channels.",
+            ]
+    return blocks
+
+
+def _rounds(results: Results, inputs: dict[str, CoreInputs]) -> list[Block]:
+    rounds = results.qc("rounds")
+    if rounds.empty:
+        return []
+    reference = next(iter(inputs.values())).frame.round
+    rounds["lost_percent"] = 100 * rounds["lost"] / rounds["cells"]
+    failed = rounds[rounds["failure"].notna()]
+    blocks: list[Block] = [
+        Heading("Rounds"),
+        f"Each round's nuclear stain was compared with that of round {reference}, cell by cell. Where the two "
+        "differ, the tissue was lost, folded or moved, or lay outside the picture. That cell's markers of that round "
+        f"are then missing, not zero. This happened to {rounds['lost'].sum() / rounds['cells'].sum():.1%} of cells "
+        "in an average round.",
+        _by_round(rounds),
+    ]
+    if len(failed):
+        caption = "Rounds that could not be aligned. Their markers are missing for the whole core."
+        blocks.append(Table(caption, failed[["core", "round", "failure"]], "qc/rounds.csv"))
+    worst = rounds[rounds["failure"].isna() & (rounds["lost"] > 0)].sort_values(
+        "lost_percent", ascending=False, kind="stable"
+    )
+    return blocks + _lost_cells(results, inputs, worst.drop_duplicates("core").head(3))
+
+
+def _by_round(rounds: pd.DataFrame) -> Plot:
+    titles = {"lost_percent": "Cells lost (%)", "residual_um": "Misalignment that is left (µm)"}
+    shown = {column: title for column, title in titles.items() if rounds[column].notna().any()}
+    figure, axes = panels(1, len(shown), height=2.9)
+    # An even spread keeps the dots apart without a random number.
+    spread = 0.5 * (rounds.groupby("round").cumcount() * 0.618 + 0.5) % 0.5 - 0.25
+    for axis, (column, title) in zip(axes, shown.items(), strict=True):
+        medians = rounds.groupby("round")[column].median()
+        axis.scatter(
+            rounds["round"] + spread,
+            rounds[column],
+            9,
+            BLUE,
+            alpha=0.5,
+            linewidths=0,
+            rasterized=True,
+            clip_on=False,
         )
-        axis.imshow(picture)
-        axis.set_title(core)
+        axis.hlines(medians, medians.index - 0.35, medians.index + 0.35, color="black")
+        axis.set(
+            xlabel="Round", ylabel=title, ylim=(0, None), xticks=medians.index[:: -(-len(medians) // 16)]
+        )
+    caption = "A dot is a core, and a line the median."
+    return Plot("rounds", caption, figure, rounds[["core", "round", *shown]])
+
+
+def _lost_cells(results: Results, inputs: dict[str, CoreInputs], worst: pd.DataFrame) -> list[Block]:
+    if worst.empty:
+        return []
+    figure, axes = panels(1, len(worst), width=3.3, height=3.5)
+    for axis, (core, number, share) in zip(
+        axes, worst[["core", "round", "lost_percent"]].to_numpy(), strict=True
+    ):
+        cells = pd.read_parquet(results.layout.core_cells(core), columns=["label", f"quality:{number}"])
+        lost = cells["label"][~(cells.iloc[:, 1] >= results.study.settings.imaging.min_quality)]
+        preview = _preview(results, inputs[core], longest=600)
+        _show(
+            axis,
+            preview,
+            np.isin(preview.labels, lost),
+            VERMILION,
+            0.65,
+            f"{core}, round {number}: {share:.0f}%",
+        )
+    caption = "The cores that lost most. Cells that failed the round are red, on the reference round's stain."
+    return [Plot("lost_cells", caption, figure, worst[["core", "round", "cells", "lost"]], picture=True)]
+
+
+def _corrections(usable: dict[str, Any]) -> list[Block]:
+    blocks: list[Block] = []
+    clipped = (
+        pd.DataFrame([record["clipped"] for record in usable.values()]).mean().sort_values(ascending=False)
+    )
+    if len(clipped):
+        caption = (
+            "Autofluorescence was subtracted from these markers, and values below zero were set to zero. Up to half "
+            "of the cells that lack a marker end there by noise. Far more suggests a wrong exposure or dark level."
+        )
+        table = pd.DataFrame(
+            {"Marker": clipped.index, "Cells set to zero": [f"{share:.1%}" for share in clipped]}
+        )
+        blocks.append(Table(caption, table, most=10))
+    if hot := sum(record["hot_pixels"] for record in usable.values()):
+        blocks.append(f"{hot:,} hot pixels were replaced by their brightest neighbour.")
+    if copies := Counter(tuple(pair) for record in usable.values() for pair in record["identical"]):
+        table = pd.DataFrame(
+            [(*pair, count) for pair, count in copies.items()], columns=["Channel", "Same as", "Cores"]
+        )
+        blocks.append(Table("These channels hold the same pixels. Check the files and the panel.", table))
+    return [Heading("Corrections"), *blocks] if blocks else []
+
+
+def _grids(results: Results, slides: list[str]) -> list[Block]:
+    records = {slide: read_json(tma_record(results.layout, slide)) for slide in slides}
+    drawn = [slide for slide, record in records.items() if not record["error"]][:_MOST_SLIDES]
+    if not drawn:
+        return []
+    blocks: list[Block] = [Heading("TMA slides")]
+    if unsure := [slide for slide, record in records.items() if not record.get("oriented", True)]:
+        blocks.append(
+            f"The map of {some(unsure)} would also fit its slide if it were mirrored or turned, as its blank places "
+            "do not tell. Check that the names below are on the right cores: if not, cores have the wrong patients."
+        )
+    columns = min(2, len(drawn))
+    figure, axes = panels(
+        -(-len(drawn) // columns), columns, width=9.6 / max(columns, 1.4), height=7.6 / max(columns, 1.4)
+    )
+    for axis in axes:
         axis.set_axis_off()
-    return Section("Images", [Plot("outlines", "Cell outlines on the nuclear stain.", figure, picture=True)])
+    for axis, slide in zip(axes, drawn, strict=False):
+        axis.imshow(imread(tma_grid(results.layout, slide, "png")))
+        axis.set_title(slide + " (your corrected grid)" * records[slide]["corrected"])
+    found = pd.DataFrame(
+        [
+            (slide, len(r["cores"]), sum(not core["error"] for core in r["cores"].values()))
+            for slide, r in records.items()
+        ],
+        columns=["slide", "on_map", "found"],
+    )
+    caption = (
+        "The cores that were found, with their places on the map. Every slide's picture is in results/tma/."
+    )
+    return [*blocks, Plot("tma_grids", caption, figure, found, picture=True)]

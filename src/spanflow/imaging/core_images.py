@@ -1,0 +1,85 @@
+"""Reading one core's channels, from its own files or from its place on a TMA slide."""
+
+from pathlib import Path
+from typing import Any, Self
+
+from spanflow.arrays import Array
+from spanflow.errors import BadCore
+from spanflow.formats.image_base import EVERYTHING, Box
+from spanflow.formats.images import Image, ImageHeader
+from spanflow.formats.output import read_json
+from spanflow.imaging.channels import Channel
+from spanflow.imaging.hot_pixels import looks_like_counts, remove_hot_pixels
+from spanflow.imaging.inputs import CoreInputs
+from spanflow.imaging.paths import tma_record
+from spanflow.layout import Layout
+
+MOST_PIXELS, LONGEST_SIDE, MOST_CHANNELS = 2_000_000_000, 65_535, 1000
+
+
+def channel_in(header: ImageHeader, channel: Channel) -> int | str | None:
+    """Where the panel gives no channel for a file of several, the marker's name must find it."""
+    if channel.channel is None and header.channels > 1 and header.named(channel.marker):
+        return channel.marker
+    return channel.channel
+
+
+def place_on_slide(core: CoreInputs, layout: Layout) -> dict[str, Any] | None:
+    """`error`, `boxes` (by round: top, bottom, left, right) and the centres of its `neighbours`."""
+    return dict(read_json(tma_record(layout, core.slide))["cores"][core.name]) if core.slide else None
+
+
+class CoreImages:
+    """Holds one file open at a time, and no pixels."""
+
+    def __init__(self, core: CoreInputs, layout: Layout, hot_pixel_counts: float | None) -> None:
+        self.place, self.hot_pixels = place_on_slide(core, layout), 0
+        if self.place and self.place["error"]:
+            raise BadCore(self.place["error"])
+        self._excess, self._frame = hot_pixel_counts, core.frame
+        self._image: Image | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._image:
+            self._image.close()
+        self._image = None
+
+    def _open(self, channel: Channel) -> Image:
+        if self._image is None or self._image.path != Path(channel.file):
+            self.__exit__()
+            self._image = Image(Path(channel.file))
+        return self._image
+
+    def header(self, channel: Channel) -> ImageHeader:
+        return self._open(channel).header
+
+    def exposure_ms(self, channel: Channel) -> float | None:
+        """As the file's header has it."""
+        header = self.header(channel)
+        return header.exposures_ms[header.index(channel_in(header, channel))] if header.exposures_ms else None
+
+    def box(self, channel: Channel) -> Box:
+        if not self.place:
+            return EVERYTHING
+        boxes = self.place["boxes"]
+        top, bottom, left, right = boxes.get(str(channel.round), boxes[str(self._frame.round)])
+        return slice(top, bottom), slice(left, right)
+
+    def shape(self, channel: Channel) -> tuple[int, int]:
+        header, (rows, columns) = self.header(channel), self.box(channel)
+        return len(range(header.height)[rows]), len(range(header.width)[columns])
+
+    def read(self, channel: Channel) -> Array:
+        image, (height, width) = self._open(channel), self.shape(channel)
+        if not 0 < height * width <= MOST_PIXELS or max(height, width) > LONGEST_SIDE:
+            raise BadCore(f"{channel.file} gives it {width} x {height} pixels, which is outside the limits")
+        plane = image.read(channel_in(image.header, channel), self.box(channel))
+        if plane.dtype.name not in ("uint8", "uint16", "float32"):
+            plane = plane.astype("float32")
+        if self._excess and (image.header.ion_counts or looks_like_counts(plane)):
+            plane, count = remove_hot_pixels(plane, self._excess)
+            self.hot_pixels += count
+        return plane

@@ -1,0 +1,30 @@
+"""Where the image steps put what `Layout` does not name."""
+
+from pathlib import Path
+
+from spanflow.layout import Layout
+from spanflow.locations import RESOURCES
+
+SHIPPED_WEIGHTS = RESOURCES / "segmentation" / "nuclei.onnx"
+
+
+def registration_record(layout: Layout, core: str) -> Path:
+    return layout.core_work / "transforms" / f"{core}.json"
+
+
+def segmentation_record(layout: Layout, core: str) -> Path:
+    return layout.core_work / "segmentation" / f"{core}.json"
+
+
+def nucleus_mask(layout: Layout, core: str) -> Path:
+    """Each nucleus has its cell's label."""
+    return layout.results / "nuclei" / f"{core}.ome.tif"
+
+
+def tma_record(layout: Layout, slide: str) -> Path:
+    return layout.core_work / "tma" / f"{slide}.json"
+
+
+def tma_grid(layout: Layout, slide: str, suffix: str = "csv") -> Path:
+    """The cores' places as a sheet, or as a `png`."""
+    return layout.results / "tma" / f"{slide}.{suffix}"

@@ -1,0 +1,112 @@
+"""A core's cell table, from its masks, transforms and channels.
+
+Its record, `Layout.core_record`, holds `error` (null or the reason), `markers`, and the figures for QC.
+"""
+
+import numpy as np
+import pandas as pd
+
+from spanflow.arrays import Array
+from spanflow.formats.images import read_channel
+from spanflow.formats.output import write_parquet
+from spanflow.imaging.channels import nuclear_channels
+from spanflow.imaging.core_images import CoreImages
+from spanflow.imaging.inputs import CoreInputs
+from spanflow.imaging.intensities import Measurer, Round
+from spanflow.imaging.matching import soften
+from spanflow.imaging.measure import STATISTICS, CellPixels
+from spanflow.imaging.paths import nucleus_mask, registration_record, segmentation_record
+from spanflow.imaging.quality import quality_index
+from spanflow.imaging.registration import shared_binning
+from spanflow.imaging.transform import Transform
+from spanflow.layout import Layout
+from spanflow.settings import Settings
+from spanflow.steps.core_step import MEASURE, Record, earlier
+
+
+def measure_core(core: CoreInputs, settings: Settings, layout: Layout) -> None:
+    core = MEASURE.part(core)
+    markers = [channel.marker for channel in core.channels if channel.is_marker]
+
+    def write(columns: dict[str, Array], figures: Record) -> Record:
+        write_parquet(pd.DataFrame(columns), layout.core_cells(core.name))
+        return {"markers": markers} | figures
+
+    nothing = dict.fromkeys(["x", "y", *markers], np.zeros(0))
+    MEASURE.run(
+        core, settings, layout, lambda: write(*_measure(core, settings, layout)), lambda: write(nothing, {})
+    )
+
+
+def _measure(core: CoreInputs, settings: Settings, layout: Layout) -> tuple[dict[str, Array], Record]:
+    earlier(segmentation_record(layout, core.name))
+    registration, size = earlier(registration_record(layout, core.name)), settings.pixel_size_um
+    assert size
+    transforms = {int(number): Transform.from_state(s) for number, s in registration["transforms"].items()}
+    nucleus = read_channel(nucleus_mask(layout, core.name)) > 0
+    cells = CellPixels(read_channel(layout.mask(core.name)), nucleus, size)
+    del nucleus
+    rounds = {
+        number: Round(
+            transforms[number].around(cells.centres) if number in transforms else None,
+            np.full(len(cells.labels), str(number) not in registration["failed"]),
+        )
+        for number in sorted({channel.round for channel in core.channels})
+    }
+    with CoreImages(core, layout, settings.imaging.hot_pixel_counts) as images:
+        measurer = Measurer(cells, images, rounds, settings.imaging)
+        quality = _quality(core, measurer, transforms)
+        for number, index in quality.items():
+            rounds[number].passed[:] &= index >= settings.imaging.min_quality
+        found = measurer.measure_markers(core.channels)
+    names = [c.marker + statistic for statistic in STATISTICS for c in core.channels if c.is_marker]
+    columns = cells.geometry() | {name: found.columns[name] for name in names}
+    figures = {
+        "cells": len(cells.labels),
+        "rounds": [
+            {"round": number, "lost": int((~rounds[number].passed).sum())}
+            | {"failure": registration["failed"].get(str(number))}
+            | (_movement(transforms[number], cells) if number in transforms else {})
+            for number in rounds
+            if number != core.frame.round
+        ],
+        "clipped": found.clipped,
+        "identical": found.identical,
+        "hot_pixels": images.hot_pixels,
+    }
+    return columns | {
+        f"quality:{number}": index.astype(np.float32) for number, index in quality.items()
+    }, figures
+
+
+def _quality(core: CoreInputs, measurer: Measurer, transforms: dict[int, Transform]) -> dict[int, Array]:
+    """The index for each other round that has a nuclear stain. It is 0 throughout a round that failed."""
+    cells, nuclear = measurer.cells, nuclear_channels(core.channels)
+    binning = shared_binning(cells.shape, cells.pixel_size_um)
+
+    def read(number: int) -> Array:
+        image = measurer.images.read(nuclear[number])
+        measurer.note(nuclear[number], image)
+        return image
+
+    quality = {
+        number: np.zeros(len(cells.labels)) for number in sorted(nuclear) if number != core.frame.round
+    }
+    if quality:
+        reference = soften(read(core.frame.round), binning)
+    elif nuclear:
+        read(core.frame.round)
+    for number in (number for number in quality if measurer.rounds[number].passed.any()):
+        transform = transforms.get(number, Transform.identity())
+        quality[number] = quality_index(cells, reference, soften(read(number), binning), transform, binning)
+    return quality
+
+
+def _movement(transform: Transform, cells: CellPixels) -> Record:
+    middle, size = np.array(cells.shape[::-1]) / 2, cells.pixel_size_um
+    return {
+        "shift_um": float(np.linalg.norm(transform.matrix @ [*middle, 1] - middle) * size),
+        "degrees": transform.degrees,
+        "warp_um": float(np.linalg.norm(transform.local(cells.centres), axis=1).max() * size),
+        "residual_um": transform.residual_um,
+    }

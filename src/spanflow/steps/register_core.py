@@ -1,0 +1,32 @@
+"""A core's rounds, registered to its reference round. Only the transforms are written."""
+
+from spanflow.imaging.core_images import CoreImages
+from spanflow.imaging.inputs import CoreInputs
+from spanflow.imaging.matching import soften
+from spanflow.imaging.registration import RoundFailed, register_softened, shared_binning
+from spanflow.layout import Layout
+from spanflow.settings import Settings
+from spanflow.steps.core_step import REGISTER, Record
+
+
+def register_core(core: CoreInputs, settings: Settings, layout: Layout) -> None:
+    """The record has the `transforms` of the rounds that moved, and why any `failed`."""
+    core = REGISTER.part(core)
+    REGISTER.run(core, settings, layout, lambda: _register(core, settings, layout), dict)
+
+
+def _register(core: CoreInputs, settings: Settings, layout: Layout) -> Record:
+    size, transforms, failed = settings.pixel_size_um, {}, {}
+    assert size
+    others = [c for c in core.channels if c.round != core.frame.round and not settings.imaging.registered]
+    with CoreImages(core, layout, settings.imaging.hot_pixel_counts) as images:
+        binning = shared_binning(images.shape(core.frame), size)
+        if others:
+            fixed = soften(images.read(core.frame), binning)
+        for channel in others:
+            try:
+                found = register_softened(fixed, soften(images.read(channel), binning), binning, size)
+                transforms[channel.round] = vars(found)
+            except RoundFailed as failure:
+                failed[channel.round] = str(failure)
+    return {"transforms": transforms, "failed": failed}
