@@ -52,7 +52,11 @@ if STUDY.source == "images":
     rule find_cores:
         input:
             lambda wildcards: existing(
-                [*slide_files(wildcards).files, TMA_MAPS[wildcards.slide], corrected_grid(TMA_MAPS[wildcards.slide])]
+                [
+                    *slide_files(wildcards).files,
+                    TMA_MAPS[wildcards.slide],
+                    corrected_grid(TMA_MAPS[wildcards.slide]),
+                ]
             ),
         output:
             tma_record(OUT, "{slide}"),

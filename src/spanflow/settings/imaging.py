@@ -46,7 +46,7 @@ class Imaging(Section):
         8, ge=0, le=30, description="How far it may reach along the panel's membrane and cytoplasm markers."
     )
     dark_level: _Level | dict[str, _Level] = Field(
-        0, description="What the camera reads without light: one number, or one for each dye."
+        0.0, description="What the camera reads without light: one number, or one for each dye."
     )
     exposure_ms: float = Field(100, gt=0, description="The common exposure that intensities are scaled to.")
     exposures: str = Field(

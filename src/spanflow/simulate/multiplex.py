@@ -19,22 +19,22 @@ PIXEL_SIZE_UM = 0.65
 DARK_LEVEL = 100
 # True intensities are those at this exposure.
 EXPOSURE_MS = 100
-_DYES = {"FITC": 1.0, "Cy3": 0.6, "Cy5": 0.25}  # with their share of the autofluorescence
+DYES = {"FITC": 1.0, "Cy3": 0.6, "Cy5": 0.25}  # with their share of the autofluorescence
 _ROLES = {"ECAD": "epithelial", "NaKATPase": "membrane"}
 _MARGIN_UM, _CELL_RADIUS_UM = 16, 5.6
 
 
 def panel_for(markers: list[str], folder: str = "images") -> pd.DataFrame:
-    stains = [f"background {dye}" for dye in _DYES] + markers
+    stains = [f"background {dye}" for dye in DYES] + markers
     rows = []
     for index, marker in enumerate(stains):
-        number, slot = 1 + index // len(_DYES), index % len(_DYES)
+        number, slot = 1 + index // len(DYES), index % len(DYES)
         file = f"{folder}/{{core}}/round{number}.ome.tif"
         if slot == 0:
             rows.append(("DAPI", file, 1, number, "DAPI", 20, "nuclear"))
         role = "background" if number == 1 else _ROLES.get(marker, "")
         exposure = 100 if number == 1 else (50, 100, 200, 150)[index % 4]
-        rows.append((marker, file, slot + 2, number, list(_DYES)[slot], exposure, role))
+        rows.append((marker, file, slot + 2, number, list(DYES)[slot], exposure, role))
     return pd.DataFrame(rows, columns=["marker", "file", "channel", "round", "dye", "exposure_ms", "role"])
 
 
@@ -78,7 +78,7 @@ class SimulatedCore:
     def _light(self, marker: str, dye: str, role: str) -> Array:
         if role == "nuclear":
             return np.asarray(self.dapi)
-        light = _DYES[dye] * self.glow
+        light = DYES[dye] * self.glow
         if role == "background":
             return np.asarray(light)
         pattern = np.where(self.rim, 2.0, 0.4) if role == "membrane" else np.ones(self.shape)

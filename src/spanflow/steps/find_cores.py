@@ -22,7 +22,7 @@ from spanflow.imaging.registration import RoundFailed, register_round
 from spanflow.imaging.transform import Transform
 from spanflow.layout import Layout
 from spanflow.settings import Settings
-from spanflow.study.tma import GRID_COLUMNS, corrected_grid, read_grid, read_map
+from spanflow.study.tma import GRID_COLUMNS, corrected_grid, read_grid, read_map, tma_maps
 
 _OVERVIEW_SIDE = 1600
 # The side of a core's box, in diameters: cores are not quite round, and shift between rounds.
@@ -32,7 +32,7 @@ _BOX = 1.3
 def find_cores(any_core: CoreInputs, settings: Settings, layout: Layout) -> None:
     """`any_core` of the slide names its files. The grid is written and drawn even if it is then refused."""
     core, slide = any_core.for_registration(), any_core.slide
-    map_file = Path(settings.imaging.tma_maps) / f"{slide}.csv"
+    map_file = next(path for path in tma_maps(Path(), settings) if path.stem == slide)
     cores = read_map(map_file)
     try:
         overview, factor = _overview(core.frame)

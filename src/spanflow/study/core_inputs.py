@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from spanflow.errors import InputError, choices
-from spanflow.formats.sheets import numbers, read_sheet
+from spanflow.formats.sheets import find_sheet, numbers, read_sheet
 from spanflow.imaging.channels import PLACEHOLDER, Channel, fill, nuclear_channels, reference_round
 from spanflow.imaging.inputs import CoreInputs
 from spanflow.study.folder import Study
@@ -39,7 +39,7 @@ def _fields(study: Study, on_slides: bool) -> dict[str, dict[str, str]]:
     patterns += [(study.folder / "config.yaml", p or "") for p in (imaging.cell_masks, imaging.nucleus_masks)]
     used = {name: file for file, pattern in patterns for name in PLACEHOLDER.findall(pattern)}
     if not on_slides and not set(used) <= set(cores):
-        cores = read_sheet(study.file("cores"), required=("core",))
+        cores = read_sheet(study.file("cores"), required=("core",), optional=list(used))
     for name, file in used.items():
         if name not in cores:
             remedy = f"A pattern may name the columns of cores.csv. {choices(name, cores.columns)}"
@@ -49,12 +49,12 @@ def _fields(study: Study, on_slides: bool) -> dict[str, dict[str, str]]:
 
 
 def _exposures(study: Study) -> dict[tuple[str, Channel], float]:
-    path = study.folder / study.settings.imaging.exposures
+    path = find_sheet(study.folder / study.settings.imaging.exposures)
     if not path.exists():
         if "exposures" in study.settings.imaging.model_dump(exclude_defaults=True):
             raise InputError(path, "is missing.", "Correct `imaging.exposures`.")
         return {}
-    sheet = read_sheet(path, required=("marker", "exposure_ms"))
+    sheet = read_sheet(path, required=("marker", "exposure_ms"), optional=("core", "slide", "round"))
     by = "core" if "core" in sheet else "slide"
     if by not in sheet:
         raise InputError(path, "has no column 'slide' or 'core'.", "Add one of them.")

@@ -7,31 +7,39 @@ from pathlib import Path
 import pandas as pd
 
 from spanflow.errors import InputError, choices
-from spanflow.formats.sheets import identifiers, numbers, read_sheet
+from spanflow.formats import grids
+from spanflow.formats.sheets import find_sheet, identifiers, is_missing, numbers, read_sheet, unmangled
+from spanflow.formats.workbooks import is_workbook, read_workbook
 from spanflow.settings import Settings
 from spanflow.study.cores import read_cores
 
 GRID_COLUMNS = ["x_px", "y_px", "diameter_px"]
-_BLANK = {"", "-", "blank", "empty", "na", "n/a"}
+_BLANK = {"-", "blank", "empty"}
 _CONTROL = re.compile(r"control\b", re.IGNORECASE)
 _POSITION = re.compile(r"[A-Za-z]|\d{1,3}")
 
 
 def tma_maps(folder: Path, settings: Settings) -> list[Path]:
     """A file a slide, named after it."""
-    if (folder / settings.files.cores).exists():
+    if find_sheet(folder / settings.files.cores).exists():
         return []
-    return sorted((folder / settings.imaging.tma_maps).glob("[!.~]*.csv"))
+    return sorted(
+        p
+        for p in (folder / settings.imaging.tma_maps).glob("[!.~]*")
+        if p.suffix.lower() in (".csv", ".xlsx")
+    )
 
 
 def corrected_grid(map_file: Path) -> Path:
-    return map_file.parent / "corrected" / map_file.name
+    return map_file.parent / "corrected" / f"{map_file.stem}.csv"
 
 
 def image_cores(folder: Path, settings: Settings) -> pd.DataFrame:
     """As `read_cores` gives them."""
     if not (maps := tma_maps(folder, settings)):
-        return read_cores(folder / settings.files.cores)
+        return read_cores(find_sheet(folder / settings.files.cores))
+    if len({path.stem.casefold() for path in maps}) < len(maps):
+        raise InputError(maps[0].parent, "holds two maps of one slide.", "Keep one.")
     cores = pd.concat([read_map(path).assign(slide=path.stem) for path in maps])
     return cores[["patient", "slide"]].sort_index()
 
@@ -45,19 +53,45 @@ def _in_order(labels: list[str]) -> bool:
     return steps <= {1, 2} or steps <= {-1, -2}
 
 
+def _read_map_sheet(path: Path) -> pd.DataFrame:
+    """With "" for a blank. Unlike other sheets, a map's first column has no name, and its rows may be short."""
+
+    def is_header(cells: list[str]) -> bool:
+        labels = [cell for cell in cells[1:] if cell]
+        return bool(labels) and _in_order(labels)
+
+    content = path.read_bytes()
+    if is_workbook(content):
+        lines = next(iter(read_workbook(path).values()), [])
+    else:
+        text = grids.decode(content, path)[0]
+        lines = list(grids.text_rows(text, grids.find_header(text, path, is_header)[0], path))
+    sheet = pd.DataFrame([cells for _, cells in lines], [number for number, _ in lines]).fillna("")
+    sheet = sheet.loc[:, (sheet != "").any() | (sheet.columns == 0)]
+    header = next((number for number, cells in lines if is_header(cells)), None)
+    if header is None or not (
+        _in_order(list(sheet.loc[header])[1:]) and _in_order(list(sheet.loc[header + 1 :, 0]))
+    ):
+        remedy = (
+            "Put 1, 2, 3 ... or A, B, C ... along the top from the second cell on, and down the first column."
+        )
+        raise InputError(path, "does not have its rows and columns labelled in order.", remedy)
+    sheet = sheet.loc[header + 1 :].set_axis(["", *sheet.loc[header].iloc[1:]], axis=1)
+    return sheet.apply(
+        lambda column: unmangled(
+            column.mask(is_missing(column) | column.str.casefold().isin(_BLANK), ""), path
+        )
+    )
+
+
 def read_map(path: Path) -> pd.DataFrame:
     """`row` and `column` (from 0) and `patient`, indexed by core. `attrs["shape"]` is that of the whole grid.
 
     The sheet is laid out as the slide looks in its image, with the columns' numbers or letters along the top
     and the rows' down the left. A control core's patient is "".
     """
-    sheet = read_sheet(path)
-    rows, columns = list(sheet.iloc[:, 0]), list(sheet.columns[1:])
-    if not (rows and columns and _in_order(rows) and _in_order(columns)):
-        remedy = (
-            "Put 1, 2, 3 ... or A, B, C ... along the top from the second cell on, and down the first column."
-        )
-        raise InputError(path, "does not have its rows and columns labelled in order.", remedy)
+    sheet = _read_map_sheet(path)
+    rows, columns = list(sheet[""]), list(sheet.columns[1:])
     if re.search(r"[{}\\]", path.stem):
         raise InputError(
             path, "has braces or a backslash in its name, which its cores would take.", "Rename it."
@@ -66,7 +100,7 @@ def read_map(path: Path) -> pd.DataFrame:
         f"{path.stem}_{row}{'_' * (row.isdigit() and column.isdigit())}{column}": (i, j, patient)
         for i, row in enumerate(rows)
         for j, column in enumerate(columns)
-        if (patient := sheet.iat[i, j + 1]).casefold() not in _BLANK
+        if (patient := sheet.iat[i, j + 1])
     }
     if not cores:
         raise InputError(path, "lists no cores.", "Enter each core's patient at its place.")
