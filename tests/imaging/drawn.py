@@ -57,7 +57,7 @@ def problems(folder):
 
 
 def run(folder, cores=None):
-    assert problems(folder) == ""
+    assert not (found := problems(folder)), found
     layout = Layout(folder / "results")
     process_images(Study.open(folder), layout, cores)
     return layout

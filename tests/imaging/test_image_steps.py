@@ -96,7 +96,7 @@ def two_rounds(folder, second, **imaging):
     write_study(
         folder,
         panel,
-        {"a1.tif": [STAIN, FLAT * 7], "a2.tif": [FLAT * 9, second.astype(np.uint16)]},
+        {"a1.tif": [STAIN, FLAT * 7], "a2.tif": np.array([0 * second + 9, second], np.uint16)},
         imaging=imaging,
     )
 
@@ -227,7 +227,7 @@ def test_channels_are_found_by_name_in_each_file(tmp_path):
     [
         ("CD3,{core}.tif,4,,,,", None, {}, "a.tif has 3 channels, and the panel asks for channel 4"),
         ("CD3,{core}.tif,3,,,,", None, {}, "has 'CD3' as channel 2, and the panel as channel 3"),
-        ("T,{core}.tif,,,,,", None, {}, "has 3 channels, and the panel does not say which"),
+        ("T,{core}.tif,,,,,", None, {}, "has no channel 'T' among"),
         ("T,{core}.tif,1,,,,", None, {}, "gives it two rows"),
         ("CD8,{core}.tif,,,,,", ["DAPI", "CD3"], {}, "b.tif has no channel 'CD8'"),
         ("T,{core}.tif,2,,,,", ["DAPI", "CD8"], {}, "may not be 'T' in both"),
@@ -269,6 +269,11 @@ def test_unnamed_slices_are_channels_only_if_the_panel_lists_as_many(tmp_path):
     for planes, fits in ((2, True), (5, False)):
         tifffile.imwrite(tmp_path / "a.tif", np.stack([STAIN] * planes), ome=True, metadata={"axes": "ZYX"})
         assert ("5 slices" not in problems(tmp_path)) == fits
+
+
+def test_a_file_of_unnamed_channels_needs_their_numbers(tmp_path):
+    write_study(tmp_path, "marker,file,role\nDAPI,{core}.tif,nuclear\nA,{core}.tif,\n", {"a.tif": [STAIN] * 3})
+    assert "has 3 channels, and the panel does not say which one to read (the panel lists 2" in problems(tmp_path)
 
 
 def test_an_image_past_the_limit_is_refused_from_its_header(tmp_path):

@@ -17,7 +17,7 @@ LEVELS = {"A1": 11, "A2": 12, "A3": 13, "B1": 21, "B3": 23, "C1": 31}  # C2 fell
 def slide_study(folder, map_text=MAP):
     """Two rounds of a slide, the second far shifted. A core's marker tells its place."""
     stain, marker = nuclei((640, 660), spacing=14)[0], np.zeros((640, 660), np.uint16)
-    for place, level in LEVELS.items():
+    for level in LEVELS.values():
         row, column = divmod(level, 10)
         cv2.circle(marker, (170 * column - 40 + 4 * row, 170 * row - 40 - 4 * column), 76, level, -1)
     stain = np.where(marker > 0, stain + 300, 100).astype(np.uint16)
@@ -74,7 +74,7 @@ def overview(present, degrees=0, aisle=0):
 def test_a_turned_grid_with_an_aisle_and_lost_cores(degrees, aisle):
     present = np.random.default_rng(2).random((6, 8)) > 0.2
     image, centres = overview(present, degrees, aisle)
-    grid = fit_grid(find_discs(image), np.ones((6, 8), bool))
+    grid = fit_grid(find_discs(image, (6, 8)), np.ones((6, 8), bool))
     assert (grid.doubt, grid.oriented) == ("", False)
     np.testing.assert_array_equal(grid.present, present)
     np.testing.assert_allclose(grid.centres[present], centres, atol=2)
@@ -83,7 +83,7 @@ def test_a_turned_grid_with_an_aisle_and_lost_cores(degrees, aisle):
 def test_a_lost_edge_row_is_not_guessed_at():
     assert (
         "more than one place"
-        in fit_grid(find_discs(overview(np.ones((5, 8)))[0]), np.ones((6, 8), bool)).doubt
+        in fit_grid(find_discs(overview(np.ones((5, 8)))[0], (6, 8)), np.ones((6, 8), bool)).doubt
     )
 
 
@@ -92,12 +92,12 @@ def test_a_lost_edge_row_is_not_guessed_at():
 )
 def test_finding_nothing_fails_aloud(image):
     with pytest.raises(NoGrid):
-        find_discs(image)
+        find_discs(image, (6, 8))
 
 
 def test_a_real_tma_lands_on_its_grid(shared):
     image = tifffile.imread(shared / "data/images/tma_overview/fluorescent.tif")
-    grid = fit_grid(find_discs(image), np.ones((6, 8), bool))
+    grid = fit_grid(find_discs(image, (6, 8)), np.ones((6, 8), bool))
     assert grid.doubt == ""
     assert np.argwhere(~grid.present).tolist() == [[0, 1], [5, 7]]
     # Model-labelled from the picture.

@@ -19,7 +19,7 @@ MOST_PIXELS, LONGEST_SIDE, MOST_CHANNELS = 2_000_000_000, 65_535, 1000
 
 def channel_in(header: ImageHeader, channel: Channel) -> int | str | None:
     """Where the panel gives no channel for a file of several, the marker's name must find it."""
-    if channel.channel is None and header.channels > 1 and header.named(channel.marker):
+    if channel.channel is None and header.channels > 1 and header.channel_names:
         return channel.marker
     return channel.channel
 

@@ -43,9 +43,10 @@ def _glass_level(smooth: Array) -> float:
     )
 
 
-def find_discs(overview: Array) -> Discs:
-    """For a nuclear stain in which a core is at least about 20 pixels wide."""
-    smooth = cv2.GaussianBlur(np.nan_to_num(overview.astype(np.float32)), (0, 0), max(overview.shape) / 600)
+def find_discs(overview: Array, shape: tuple[int, ...]) -> Discs:
+    """For a nuclear stain in which a core is at least about 20 pixels wide. `shape` is the map's."""
+    widest_pitch = min(np.divide(overview.shape, shape))
+    smooth = cv2.GaussianBlur(np.nan_to_num(overview.astype(np.float32)), (0, 0), widest_pitch / 50)
     glass, bright = _glass_level(smooth), np.percentile(smooth, 99)
     if bright <= glass:
         raise NoGrid("it shows no tissue")

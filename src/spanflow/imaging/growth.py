@@ -1,7 +1,8 @@
 """Whole cells, grown from their nuclei.
 
 Each pixel goes to the nucleus that reaches it most cheaply. A step is cheap where membrane or cytoplasm
-markers show a cell, and dear on a membrane, so neighbours meet on it and a lone cell stops there.
+markers show a cell, and dear down the far side of a membrane, so neighbours meet on its crest and a lone cell
+stops just past it.
 """
 
 import cv2
@@ -14,7 +15,7 @@ from spanflow.imaging.transform import Transform
 from spanflow.jit import kernel
 
 _TILE = 2048
-_MEMBRANE_COST = 4.0
+_DESCENT_COST = 1.2  # of the whole way down from a clear membrane, in budgets
 _LEVELS = 15
 
 
@@ -29,17 +30,21 @@ class Guide:
         if high <= low:
             return
         wide = 2 * round(3 / self._size) + 1
-        for tile in tiles(self.codes.shape, _TILE, 2 * wide):
+        for tile in tiles(self.codes.shape, _TILE, 4 * wide):
             stain = np.nan_to_num((transform.resample(image, tile.whole) - low) / (high - low))
             stain = cv2.GaussianBlur(np.clip(stain, 0, 1.5), (0, 0), max(0.4 / self._size, 0.7))
-            ridge, body = np.zeros_like(stain), stain
+            ridge, body = np.zeros_like(stain), 5 * stain - 0.5
             if membrane:
+                # A ridge counts by its height against the stain around it, so that dim cells have borders too.
                 ridge = cv2.morphologyEx(stain, cv2.MORPH_TOPHAT, np.ones((wide, wide), np.uint8))
-                body = cv2.blur(stain, (2 * wide + 1, 2 * wide + 1))
-                ridge = ridge / (0.2 + 0.8 * cv2.dilate(ridge, np.ones((wide, wide), np.uint8)))
+                ridge = (
+                    ridge / (0.05 + 0.7 * cv2.dilate(stain, np.ones((wide // 2 | 1,) * 2, np.uint8))) - 0.1
+                )
+                # Only between clear membranes may a cell go further, since only they are sure to stop it.
+                body = 5 * cv2.morphologyEx(ridge, cv2.MORPH_CLOSE, np.ones((3 * wide,) * 2, np.uint8)) - 3
             ridge, body = (
                 (np.clip(part[tile.own_in_whole], 0, 1) * _LEVELS + 0.5).astype(np.uint8)
-                for part in (ridge * ridge, 5 * body - 0.25)
+                for part in (ridge, body)
             )
             codes = self.codes[tile.own]
             codes[:] = np.maximum(codes >> 4, ridge) << 4 | np.maximum(codes & _LEVELS, body)
@@ -55,22 +60,23 @@ def grow_cells(
     if plain_um == 0:
         return
     most_um = max(most_um, plain_um)
-    ridge, body = np.divmod(np.arange(256), 16)
-    costs = (1 - body / _LEVELS * (1 - plain_um / most_um) + _MEMBRANE_COST * ridge / _LEVELS).astype(
-        np.float32
-    )
+    costs = 1 - np.arange(_LEVELS + 1) / _LEVELS * (1 - plain_um / most_um)
     for tile in tiles(labels.shape, _TILE, int(most_um / pixel_size_um) + 2):
         owner = np.pad(labels[tile.whole] * nucleus[tile.whole], 1).astype(np.int32)
         if owner.any():
-            _spread(owner, np.pad(costs[guide.codes[tile.whole]], 1), plain_um / pixel_size_um + 1e-3)
+            _spread(owner, np.pad(guide.codes[tile.whole], 1), costs, plain_um / pixel_size_um + 1e-3)
             labels[tile.own] = owner[1:-1, 1:-1][tile.own_in_whole]
 
 
 @kernel
-def _spread(owner: Array, cost: Array, budget: float) -> None:
+def _spread(owner: Array, codes: Array, costs: Array, budget: float) -> None:
     """Cheapest paths, by sweeping down and up the image. The outermost pixels are only padding."""
     height, width = owner.shape
-    spent = np.where(owner > 0, np.float32(0), np.float32(budget))
+    descent_cost = _DESCENT_COST * budget / _LEVELS
+    spent = np.empty(owner.shape, np.float32)
+    for y in range(height):
+        for x in range(width):
+            spent[y, x] = 0 if owner[y, x] else budget
     for sweep in range(4):
         way = 1 if sweep % 2 == 0 else -1
         for i in range(1, height - 1):
@@ -79,7 +85,10 @@ def _spread(owner: Array, cost: Array, budget: float) -> None:
                 x = j if way == 1 else width - 1 - j
                 if spent[y, x] == 0:
                     continue
+                step, ridge = costs[codes[y, x] & _LEVELS], float(codes[y, x] >> 4)
                 for dy, dx, length in ((0, 1, 1.0), (1, 0, 1.0), (1, 1, 1.4), (1, -1, 1.4)):
-                    total = np.float32(spent[y - way * dy, x - way * dx] + length * cost[y, x])
+                    before = y - way * dy, x - way * dx
+                    descent = max(float(codes[before] >> 4) - ridge, 0.0) * descent_cost
+                    total = np.float32(spent[before] + length * step + descent)
                     if total < spent[y, x]:
-                        spent[y, x], owner[y, x] = total, owner[y - way * dy, x - way * dx]
+                        spent[y, x], owner[y, x] = total, owner[before]

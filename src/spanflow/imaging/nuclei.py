@@ -19,6 +19,7 @@ from spanflow.imaging.tiles import tiles
 # around it, so a nucleus comes out the same in whichever tile.
 _STRIDE, _TILE, _MARGIN = 8, 768, 64
 _THRESHOLD = 0.0
+_FAINTEST = 0.04  # of a bright nucleus; a tile with nothing above this is glass
 
 
 @cache
@@ -60,6 +61,8 @@ def segment_nuclei(image: Array, pixel_size_um: float, weights: Path = SHIPPED_W
     for tile in tiles([max(1, round(side * zoom)) for side in image.shape], _TILE, _MARGIN):
         box = _in_image(tile.whole, zoom, image.shape)
         stain = np.nan_to_num((image[box].astype(np.float32) - low) / (high - low), posinf=0, neginf=0)
+        if cv2.blur(stain, (3, 3)).max() < _FAINTEST:
+            continue
         output = _predict(_resampled(stain, box, tile.whole, zoom), weights)
         found = _owned(follow(output[..., :2], output[..., 2] > _THRESHOLD), tile.own_in_whole)
         if found.any():

@@ -85,7 +85,7 @@ def _fitted(overview: Array, factor: int, cores: pd.DataFrame) -> tuple[pd.DataF
     )
     expected[places] = True
     try:
-        discs = find_discs(overview)
+        discs = find_discs(overview, expected.shape)
     except NoGrid as fault:
         return grid, str(fault), False
     fitted = fit_grid(discs, expected)

@@ -39,7 +39,7 @@ def _fields(study: Study, on_slides: bool) -> dict[str, dict[str, str]]:
     patterns += [(study.folder / "config.yaml", p or "") for p in (imaging.cell_masks, imaging.nucleus_masks)]
     used = {name: file for file, pattern in patterns for name in PLACEHOLDER.findall(pattern)}
     if not on_slides and not set(used) <= set(cores):
-        cores = read_sheet(study.file("cores"), required=("core",), optional=list(used))
+        cores = read_sheet(study.file("cores"), required=("core",), optional=sorted(set(used) - {"core"}))
     for name, file in used.items():
         if name not in cores:
             remedy = f"A pattern may name the columns of cores.csv. {choices(name, cores.columns)}"
