@@ -126,16 +126,35 @@ cell_table:
 imaging:
   # Raise it for small images, to start fewer jobs.
   cores_per_job: 1
+  # Use `pixel_size_um` even where the images' headers give another plausible size.
+  ignore_header_pixel_size: false
+  # A folder with a map SLIDE.csv for each whole TMA slide, used if there is no cores.csv.
+  tma_maps: "tma"
   # The round that the others are registered to. With null, the first stained one.
   reference_round: null
-  # What the camera reads without light.
+  # The rounds are already aligned, so a round needs no nuclear channel.
+  registered: false
+  # A cell fails a round below this quality index.
+  min_quality: 0.9
+  # Your own fine-tuned segmentation network, as an ONNX file. With null, the shipped one.
+  weights: null
+  # Your own cell masks, such as masks/{core}.tif: TIFF, PNG, .npy or QuPath's GeoJSON.
+  cell_masks: null
+  # Your own nucleus masks. Without `cell_masks`, cells are grown from them.
+  nucleus_masks: null
+  # How far a cell reaches past its nucleus where no marker shows its extent.
+  cell_expansion_um: 3.0
+  # How far it may reach along the panel's membrane and cytoplasm markers.
+  guided_expansion_um: 8.0
+  # What the camera reads without light: one number, or one for each dye.
   dark_level: 0.0
   # The common exposure that intensities are scaled to.
   exposure_ms: 100.0
-  # How far a cell reaches past its nucleus.
-  cell_expansion_um: 3.0
-  # A cell fails a round below this quality index.
-  min_quality: 0.9
+  # Optional: exposures that differ from the panel's, by `slide` or `core`, `marker` and `round`.
+  exposures: "exposures.csv"
+  # In ion counts, a pixel this far above all its neighbours, and twice as high, is hot. With null, none is
+  # removed.
+  hot_pixel_counts: 50.0
 
 # From serial IHC sections to cells.
 sections: {}

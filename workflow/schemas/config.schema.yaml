@@ -767,6 +767,16 @@ $defs:
         minimum: 1
         title: Cores Per Job
         type: integer
+      ignore_header_pixel_size:
+        default: false
+        description: Use `pixel_size_um` even where the images' headers give another plausible size.
+        title: Ignore Header Pixel Size
+        type: boolean
+      tma_maps:
+        default: tma
+        description: A folder with a map SLIDE.csv for each whole TMA slide, used if there is no cores.csv.
+        title: Tma Maps
+        type: string
       reference_round:
         anyOf:
         - type: integer
@@ -774,25 +784,11 @@ $defs:
         default: null
         description: The round that the others are registered to. With null, the first stained one.
         title: Reference Round
-      dark_level:
-        default: 0
-        description: What the camera reads without light.
-        minimum: 0
-        title: Dark Level
-        type: number
-      exposure_ms:
-        default: 100
-        description: The common exposure that intensities are scaled to.
-        exclusiveMinimum: 0
-        title: Exposure Ms
-        type: number
-      cell_expansion_um:
-        default: 3
-        description: How far a cell reaches past its nucleus.
-        maximum: 20
-        minimum: 0
-        title: Cell Expansion Um
-        type: number
+      registered:
+        default: false
+        description: The rounds are already aligned, so a round needs no nuclear channel.
+        title: Registered
+        type: boolean
       min_quality:
         default: 0.9
         description: A cell fails a round below this quality index.
@@ -800,6 +796,72 @@ $defs:
         minimum: -1
         title: Min Quality
         type: number
+      weights:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: Your own fine-tuned segmentation network, as an ONNX file. With null, the shipped one.
+        title: Weights
+      cell_masks:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: 'Your own cell masks, such as masks/{core}.tif: TIFF, PNG, .npy or QuPath''s GeoJSON.'
+        title: Cell Masks
+      nucleus_masks:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: Your own nucleus masks. Without `cell_masks`, cells are grown from them.
+        title: Nucleus Masks
+      cell_expansion_um:
+        default: 3
+        description: How far a cell reaches past its nucleus where no marker shows its extent.
+        maximum: 20
+        minimum: 0
+        title: Cell Expansion Um
+        type: number
+      guided_expansion_um:
+        default: 8
+        description: How far it may reach along the panel's membrane and cytoplasm markers.
+        maximum: 30
+        minimum: 0
+        title: Guided Expansion Um
+        type: number
+      dark_level:
+        anyOf:
+        - minimum: 0
+          type: number
+        - additionalProperties:
+            minimum: 0
+            type: number
+          type: object
+        default: 0.0
+        description: 'What the camera reads without light: one number, or one for each dye.'
+        title: Dark Level
+      exposure_ms:
+        default: 100
+        description: The common exposure that intensities are scaled to.
+        exclusiveMinimum: 0
+        title: Exposure Ms
+        type: number
+      exposures:
+        default: exposures.csv
+        description: 'Optional: exposures that differ from the panel''s, by `slide` or `core`, `marker` and `round`.'
+        title: Exposures
+        type: string
+      hot_pixel_counts:
+        anyOf:
+        - exclusiveMinimum: 0
+          type: number
+        - type: 'null'
+        default: 50
+        description: In ion counts, a pixel this far above all its neighbours, and twice as high, is hot. With null,
+          none is removed.
+        title: Hot Pixel Counts
     title: Imaging
     type: object
   Networks:
@@ -1358,11 +1420,20 @@ properties:
     $ref: '#/$defs/Imaging'
     default:
       cores_per_job: 1
+      ignore_header_pixel_size: false
+      tma_maps: tma
       reference_round: null
+      registered: false
+      min_quality: 0.9
+      weights: null
+      cell_masks: null
+      nucleus_masks: null
+      cell_expansion_um: 3.0
+      guided_expansion_um: 8.0
       dark_level: 0.0
       exposure_ms: 100.0
-      cell_expansion_um: 3.0
-      min_quality: 0.9
+      exposures: exposures.csv
+      hot_pixel_counts: 50.0
     description: From multiplexed images to cells.
   sections:
     $ref: '#/$defs/Sections'
