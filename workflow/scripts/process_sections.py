@@ -1,0 +1,7 @@
+from spanflow.histology.ihc_stains import SerialSection
+from spanflow.steps.job import job_of
+from spanflow.steps.sections import process_stack
+
+with job_of(snakemake) as job:
+    for core, stack in snakemake.params.stacks.items():
+        process_stack(core, [SerialSection(**section) for section in stack], job.settings, job.layout)
