@@ -1,0 +1,1 @@
+"""The parts of the phenes family: regions, measures and names."""

@@ -1,0 +1,107 @@
+"""The paper's regions of a core, from its glands, its cells or the user's drawing."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+import shapely
+from scipy import ndimage
+
+from spanflow.arrays import Array
+from spanflow.cells.window import TissueWindow
+
+TISSUE, TUMOUR, HEALTHY, STROMA = "tissue", "tumour", "healthy", "stroma"
+AROUND_TUMOUR = ("border", "band1", "band2")
+# Glands nearer than twice the first radius join, and specks under twice the second are dropped.
+_CLOSING_UM, _OPENING_UM = 30.0, 10.0
+# Cells make a nest where theirs are the majority over about this distance.
+_NEST_UM = 8.0
+# A stray or mistyped cell must not be given a border and bands of its own.
+_LEAST_NEST_UM2 = 1000
+
+
+@dataclass(frozen=True)
+class CoreRegions:
+    """`masks` are on the window's raster. `glands` is n x (x, y, area in µm², 1 if cancerous)."""
+
+    window: TissueWindow
+    masks: dict[str, Array]
+    glands: Array
+
+
+def _distance_to(mask: Array, pixel_um: float) -> Array:
+    """From each pixel's centre to the mask's edge."""
+    if not mask.any():
+        return np.full(mask.shape, np.inf, np.float32)
+    steps = cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+    return np.asarray((steps - 0.5) * pixel_um)
+
+
+def _opened(mask: Array, pixel_um: float) -> Array:
+    return _distance_to(_distance_to(~mask, pixel_um) > _OPENING_UM, pixel_um) <= _OPENING_UM
+
+
+def _joined(glands: Array, barred: Array, pixel_um: float) -> Array:
+    """A closing, then an opening."""
+    margin = int(_CLOSING_UM / pixel_um) + 2
+    grown = _distance_to(np.pad(glands, margin), pixel_um) <= _CLOSING_UM
+    closed = (_distance_to(~grown, pixel_um) > _CLOSING_UM)[margin:-margin, margin:-margin] & ~barred
+    return _opened(closed, pixel_um)
+
+
+def around_tumour(window: TissueWindow, tumour: Array, stroma: Array, band_um: float) -> dict[str, Array]:
+    """The bands reach into the stroma. The border lies across the tumour's edge, where that meets tissue."""
+    rest = window.mask & ~tumour
+    outward, inward = _distance_to(tumour, window.pixel_um), _distance_to(rest, window.pixel_um)
+    border = window.mask & (np.where(tumour, inward, outward) <= band_um / 2)
+    bands = (stroma & (outward <= band_um), stroma & (outward <= 2 * band_um))
+    return dict(zip(AROUND_TUMOUR, (border, *bands), strict=True))
+
+
+def from_glands(window: TissueWindow, cancerous: Array, healthy: Array, band_um: float) -> dict[str, Array]:
+    tumour = _joined(cancerous, healthy, window.pixel_um) & window.mask
+    # A sliver between the tumour and the glass is no stroma, and must not give the tumour a border there.
+    rest = window.mask & ~tumour
+    slivers = rest & ~_opened(rest, window.pixel_um) & ~healthy
+    tumour |= slivers & (_distance_to(tumour, window.pixel_um) <= 2 * _OPENING_UM)
+    healthy = _joined(healthy, tumour, window.pixel_um) & window.mask & ~tumour
+    stroma = window.mask & ~tumour & ~healthy
+    masks = {TISSUE: window.mask, TUMOUR: tumour, HEALTHY: healthy, STROMA: stroma}
+    return masks | around_tumour(window, tumour, stroma, band_um)
+
+
+def from_drawing(window: TissueWindow, drawn: Mapping[str, Any], band_um: float) -> dict[str, Array]:
+    """`drawn` has shapely areas. Unless the stroma is among them, it is what they leave."""
+    masks, centres = {}, window.centres()
+    for name, area in drawn.items():
+        masks[name] = np.zeros_like(window.mask)
+        masks[name][window.mask] = shapely.contains_xy(area, centres)
+    nothing = np.zeros_like(window.mask)
+    stroma = masks.setdefault(STROMA, window.mask & ~np.any([nothing, *masks.values()], axis=0))
+    return around_tumour(window, masks.get(TUMOUR, nothing), stroma, band_um) | masks | {TISSUE: window.mask}
+
+
+def nests(window: TissueWindow, xy: Array, *members: Array) -> list[Array]:
+    """For each true/false array over the cells, where those cells prevail: a cell table's stand-in for glands."""
+    at = np.ravel_multi_index(window.pixels(xy), window.mask.shape)
+    cells = np.bincount(at, minlength=window.mask.size)
+    nearest = ndimage.distance_transform_edt(
+        cells.reshape(window.mask.shape) == 0, return_distances=False, return_indices=True
+    )
+    found = []
+    for member in members:
+        share = (np.bincount(at, member, window.mask.size) / cells.clip(1)).reshape(window.mask.shape)
+        smooth = ndimage.gaussian_filter(share[tuple(nearest)].astype(np.float32), _NEST_UM / window.pixel_um)
+        _, labels, stats, _ = cv2.connectedComponentsWithStats((window.mask & (smooth > 0.5)).view(np.uint8))
+        large = stats[:, cv2.CC_STAT_AREA] * window.pixel_um**2 >= _LEAST_NEST_UM2
+        found.append(large[labels] & (labels > 0))
+    return found
+
+
+def nest_table(window: TissueWindow, mask: Array, cancerous: bool) -> Array:
+    _, _, stats, centres = cv2.connectedComponentsWithStats(mask.view(np.uint8))
+    area = stats[1:, cv2.CC_STAT_AREA] * window.pixel_um**2
+    table = np.c_[window.origin + (centres[1:] + 0.5) * window.pixel_um, area, np.full(len(area), cancerous)]
+    return np.asarray(table)
