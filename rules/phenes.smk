@@ -1,1 +1,25 @@
-# Rules for phenes.
+# The search for phenes on all patients, with its permutation test.
+
+if MODELLING and "phenes" in FAMILIES:
+    from spanflow.analyses.phene_results import ranking_file, shuffles_file
+
+    rule discover_phenes:
+        input:
+            OUT.cohort,
+            family_files(["phenes"]),
+        output:
+            ranking_file(OUT),
+            shuffles_file(OUT),
+        log:
+            LOGS / "discover_phenes.log",
+        conda:
+            "../envs/analysis.yaml"
+        resources:
+            mem_mb=memory(1500, times_input=15),
+            runtime=minutes(30, per_gb=600),
+        params:
+            uses=uses("phenes", "seed", code=["steps.phene_discovery"]),
+        script:
+            "../workflow/scripts/discover_phenes.py"
+
+    REPORTED.extend(rules.discover_phenes.output)

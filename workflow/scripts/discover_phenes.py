@@ -1,0 +1,5 @@
+from spanflow.steps.job import job_of
+from spanflow.steps.phene_discovery import discover_phenes
+
+with job_of(snakemake) as job:
+    discover_phenes(job.settings, job.layout)
