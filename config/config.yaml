@@ -157,7 +157,25 @@ imaging:
   hot_pixel_counts: 50.0
 
 # From serial IHC sections to cells.
-sections: {}
+sections:
+  # Markers that outline glands. Here and below, letter case and hyphens do not matter.
+  epithelial: ["CK18", "CK8", "CK8/18", "CK7", "CK19", "CK20", "CK", "PanCK", "AE1/AE3", "Cytokeratin", "EpCAM"]
+  # Markers of basal cells.
+  basal: ["p63", "p40", "CK5", "CK5/6", "CK14", "34BE12"]
+  # Markers that are counted as vessel segments, not as cells.
+  vessel: ["CD34", "CD31", "D2-40"]
+  # Markers that are measured in the nucleus. Others are measured in the whole cell.
+  nuclear: ["p63", "p40", "Ki67", "FoxP3", "ER", "PR", "AR", "p53", "ERG", "SOX10", "CDX2", "TTF1"]
+  # A cell or pixel is positive from this optical density of a chromogen.
+  positive_density: 0.2
+  # That density for single markers, such as {CD8: 0.3}.
+  thresholds: {}
+  # A gland with fewer adjacent basal cells is cancerous.
+  min_basal_cells: 1
+  # Smaller patches of epithelium are not glands.
+  min_gland_um2: 400.0
+  # A registration fails unless its score is this far above that of any other pose.
+  min_lead: 0.05
 
 # Which cells and cores are kept.
 filters:
@@ -332,7 +350,31 @@ architecture:
   fdr: 0.05
 
 # Tissue Phenomics.
-phenes: {}
+phenes:
+  # A folder with a CORE.geojson for each core, whose classes replace our regions.
+  regions: null
+  # In a cell table, the cells of healthy glands.
+  healthy_cell_types: []
+  # Width of the border and of band1. band2 is twice as wide.
+  band_um: 112.5
+  # The areas that divide small, medium and large glands.
+  gland_sizes_um2: [2500.0, 10000.0]
+  # So many of the commonest cell types get phenes.
+  max_types: 30
+  # So many of the commonest get ratios and distances to each other.
+  max_paired_types: 8
+  # Types to pair, before the commonest.
+  paired_types: []
+  # Patients are left out one by one, or in this many groups if there are more.
+  leave_out_rounds: 100
+  # A phene that correlates this much with a better one is set aside.
+  max_correlation: 0.75
+  # The correction whose survivors go on to the classifiers.
+  correction: "holm"
+  # Level of that correction and of the permutation test.
+  alpha: 0.05
+  # Times that the whole search is repeated on shuffled outcomes.
+  permutations: 1000
 
 # Risk from H&E slides.
 histology:

@@ -1061,7 +1061,97 @@ $defs:
     type: object
   Phenes:
     additionalProperties: false
-    properties: {}
+    properties:
+      regions:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: A folder with a CORE.geojson for each core, whose classes replace our regions.
+        title: Regions
+      healthy_cell_types:
+        default: []
+        description: In a cell table, the cells of healthy glands.
+        items:
+          type: string
+        title: Healthy Cell Types
+        type: array
+      band_um:
+        default: 112.5
+        description: Width of the border and of band1. band2 is twice as wide.
+        maximum: 2000
+        minimum: 25
+        title: Band Um
+        type: number
+      gland_sizes_um2:
+        default:
+        - 2500
+        - 10000
+        description: The areas that divide small, medium and large glands.
+        maxItems: 2
+        minItems: 2
+        prefixItems:
+        - type: number
+        - type: number
+        title: Gland Sizes Um2
+        type: array
+      max_types:
+        default: 30
+        description: So many of the commonest cell types get phenes.
+        maximum: 100
+        minimum: 1
+        title: Max Types
+        type: integer
+      max_paired_types:
+        default: 8
+        description: So many of the commonest get ratios and distances to each other.
+        maximum: 15
+        minimum: 1
+        title: Max Paired Types
+        type: integer
+      paired_types:
+        default: []
+        description: Types to pair, before the commonest.
+        items:
+          type: string
+        maxItems: 15
+        title: Paired Types
+        type: array
+      leave_out_rounds:
+        default: 100
+        description: Patients are left out one by one, or in this many groups if there are more.
+        minimum: 2
+        title: Leave Out Rounds
+        type: integer
+      max_correlation:
+        default: 0.75
+        description: A phene that correlates this much with a better one is set aside.
+        exclusiveMinimum: 0
+        maximum: 1
+        title: Max Correlation
+        type: number
+      correction:
+        default: holm
+        description: The correction whose survivors go on to the classifiers.
+        enum:
+        - holm
+        - fdr_bh
+        title: Correction
+        type: string
+      alpha:
+        default: 0.05
+        description: Level of that correction and of the permutation test.
+        exclusiveMaximum: 1
+        exclusiveMinimum: 0
+        title: Alpha
+        type: number
+      permutations:
+        default: 1000
+        description: Times that the whole search is repeated on shuffled outcomes.
+        maximum: 100000
+        minimum: 100
+        title: Permutations
+        type: integer
     title: Phenes
     type: object
   Population:
@@ -1150,7 +1240,102 @@ $defs:
     type: object
   Sections:
     additionalProperties: false
-    properties: {}
+    properties:
+      epithelial:
+        default:
+        - CK18
+        - CK8
+        - CK8/18
+        - CK7
+        - CK19
+        - CK20
+        - CK
+        - PanCK
+        - AE1/AE3
+        - Cytokeratin
+        - EpCAM
+        description: Markers that outline glands. Here and below, letter case and hyphens do not matter.
+        items:
+          type: string
+        title: Epithelial
+        type: array
+      basal:
+        default:
+        - p63
+        - p40
+        - CK5
+        - CK5/6
+        - CK14
+        - 34BE12
+        description: Markers of basal cells.
+        items:
+          type: string
+        title: Basal
+        type: array
+      vessel:
+        default:
+        - CD34
+        - CD31
+        - D2-40
+        description: Markers that are counted as vessel segments, not as cells.
+        items:
+          type: string
+        title: Vessel
+        type: array
+      nuclear:
+        default:
+        - p63
+        - p40
+        - Ki67
+        - FoxP3
+        - ER
+        - PR
+        - AR
+        - p53
+        - ERG
+        - SOX10
+        - CDX2
+        - TTF1
+        description: Markers that are measured in the nucleus. Others are measured in the whole cell.
+        items:
+          type: string
+        title: Nuclear
+        type: array
+      positive_density:
+        default: 0.2
+        description: A cell or pixel is positive from this optical density of a chromogen.
+        exclusiveMinimum: 0
+        maximum: 3
+        title: Positive Density
+        type: number
+      thresholds:
+        additionalProperties:
+          exclusiveMinimum: 0
+          maximum: 3
+          type: number
+        default: {}
+        description: 'That density for single markers, such as {CD8: 0.3}.'
+        title: Thresholds
+        type: object
+      min_basal_cells:
+        default: 1
+        description: A gland with fewer adjacent basal cells is cancerous.
+        minimum: 1
+        title: Min Basal Cells
+        type: integer
+      min_gland_um2:
+        default: 400
+        description: Smaller patches of epithelium are not glands.
+        exclusiveMinimum: 0
+        title: Min Gland Um2
+        type: number
+      min_lead:
+        default: 0.05
+        description: A registration fails unless its score is this far above that of any other pose.
+        maximum: 1
+        minimum: -1
+        title: Min Lead
+        type: number
     title: Sections
     type: object
   Span:
@@ -1437,7 +1622,48 @@ properties:
     description: From multiplexed images to cells.
   sections:
     $ref: '#/$defs/Sections'
-    default: {}
+    default:
+      epithelial:
+      - CK18
+      - CK8
+      - CK8/18
+      - CK7
+      - CK19
+      - CK20
+      - CK
+      - PanCK
+      - AE1/AE3
+      - Cytokeratin
+      - EpCAM
+      basal:
+      - p63
+      - p40
+      - CK5
+      - CK5/6
+      - CK14
+      - 34BE12
+      vessel:
+      - CD34
+      - CD31
+      - D2-40
+      nuclear:
+      - p63
+      - p40
+      - Ki67
+      - FoxP3
+      - ER
+      - PR
+      - AR
+      - p53
+      - ERG
+      - SOX10
+      - CDX2
+      - TTF1
+      positive_density: 0.2
+      thresholds: {}
+      min_basal_cells: 1
+      min_gland_um2: 400.0
+      min_lead: 0.05
     description: From serial IHC sections to cells.
   filters:
     $ref: '#/$defs/Filters'
@@ -1537,7 +1763,21 @@ properties:
     description: Tissue architecture.
   phenes:
     $ref: '#/$defs/Phenes'
-    default: {}
+    default:
+      regions: null
+      healthy_cell_types: []
+      band_um: 112.5
+      gland_sizes_um2:
+      - 2500.0
+      - 10000.0
+      max_types: 30
+      max_paired_types: 8
+      paired_types: []
+      leave_out_rounds: 100
+      max_correlation: 0.75
+      correction: holm
+      alpha: 0.05
+      permutations: 1000
     description: Tissue Phenomics.
   histology:
     $ref: '#/$defs/Histology'
