@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from lifelines.statistics import logrank_test
@@ -22,7 +24,7 @@ def by_brute_force(column, outcome):
     case, control = status_weights(outcome)
     of_cases, of_controls = np.median(column[case > 0]), np.median(column[control > 0])
     levels, direction, best = np.unique(column), np.sign(of_cases - of_controls), (0, np.nan, 0.5)
-    for below, above in zip(levels, levels[1:], strict=False):
+    for below, above in pairwise(levels):
         if direction and above > min(of_cases, of_controls) and below < max(of_cases, of_controls):
             worse = direction * (column - (below + above) / 2) > 0
             accuracy = (case[worse].sum() / case.sum() + control[~worse].sum() / control.sum()) / 2

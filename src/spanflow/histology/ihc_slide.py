@@ -58,8 +58,8 @@ class OpenSection:
             drawn = shapely.union_all(
                 list(read_regions(folder / section.exclude, slide.pixel_size_um).values())
             )
-            y, x = ((np.arange(side) + 0.5) * pixel_um for side in excluded.shape)
-            excluded = shapely.contains_xy(drawn, x, y[:, None])
+            y, x = (np.indices(excluded.shape) + 0.5) * pixel_um
+            excluded = shapely.contains_xy(drawn, x, y)
             overview[excluded] = glass
         tissue = fill_holes(tissue_mask(overview, pixel_um), _HOLE_UM2 / pixel_um**2) & ~excluded
         if not tissue.any() or min(tissue.shape) < 16:
