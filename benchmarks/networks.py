@@ -1,6 +1,6 @@
 """The networks' false discoveries on noise, and their power for one planted edge, at the paper's size.
 
-    python benchmarks/networks.py [--cohorts 100]
+    python benchmarks/networks.py [--cohorts 50] [--markers 55]
 
 A cohort has 432 patients, 15% events and 55 correlated markers. A patient's Kendall matrix is stood in for by the
 correlations of 400 simulated cells, on tau's scale. The planted pair's correlation differs between those with and
@@ -16,15 +16,15 @@ from spanflow.randomness import stream
 from spanflow.settings.modelling import Networks
 from spanflow.simulate.patients import simulate_outcome
 
-PATIENTS, MARKERS, CELLS = 432, 55, 400
+PATIENTS, CELLS = 432, 400
 
 
-def one_cohort(seed):
+def one_cohort(seed, markers):
     """Whether noise gave any edge; then with the plant, whether it was found and the share of edges that are false."""
-    rng, names = stream(seed, "networks"), [f"M{m}" for m in range(MARKERS)]
+    rng, names = stream(seed, "networks"), [f"M{m}" for m in range(markers)]
     outcome = simulate_outcome(np.zeros(PATIENTS), 0.15, rng)
-    loadings = rng.normal(0, 0.25, (4, MARKERS)) + rng.normal(0, 0.05, (PATIENTS, 4, MARKERS))
-    cells = rng.standard_normal((PATIENTS, CELLS, MARKERS), np.float32)
+    loadings = rng.normal(0, 0.25, (4, markers)) + rng.normal(0, 0.05, (PATIENTS, 4, markers))
+    cells = rng.standard_normal((PATIENTS, CELLS, markers), np.float32)
     shared = rng.standard_normal((PATIENTS, CELLS, 4), np.float32) @ loadings.astype(np.float32)
     trait = rng.normal(size=PATIENTS)
 
@@ -33,7 +33,7 @@ def one_cohort(seed):
         values = cells + shared
         values[..., 1] = rho * cells[..., 0] + np.sqrt(1 - rho**2) * cells[..., 1] + shared[..., 1]
         values /= np.linalg.norm(values, axis=1, keepdims=True)
-        a, b = np.triu_indices(MARKERS, 1)
+        a, b = np.triu_indices(markers, 1)
         taus = 2 / np.pi * np.arcsin((values.transpose(0, 2, 1) @ values)[:, a, b])
         network = domain_network(taus, names, [], outcome, np.zeros(PATIENTS), Networks(), rng)
         return network.index[network["significant"]]
@@ -44,8 +44,12 @@ def one_cohort(seed):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cohorts", type=int, default=100)
-    noise, power, false = np.mean([one_cohort(seed) for seed in range(parser.parse_args().cohorts)], axis=0)
+    parser.add_argument("--cohorts", type=int, default=50)
+    parser.add_argument("--markers", type=int, default=55)
+    options = parser.parse_args()
+    noise, power, false = np.mean(
+        [one_cohort(seed, options.markers) for seed in range(options.cohorts)], axis=0
+    )
     print(
         f"noise gives an edge in {noise:.0%}; the planted edge is found in {power:.0%}; other edges {false:.1%}"
     )

@@ -11,6 +11,7 @@ if MODELLING and "span" in FAMILIES:
             family_files(["span"]),
         output:
             [OUT.network(domain, suffix) for domain in DOMAINS for suffix in ("csv", "graphml")],
+            OUT.edge_values,
         log:
             LOGS / "networks.log",
         conda:

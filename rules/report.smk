@@ -1,5 +1,8 @@
 # What was left out, and the report.
 
+from spanflow.locations import RESOURCES
+from spanflow.steps.provenance import write_provenance
+
 
 rule exclusions:
     input:
@@ -17,6 +20,29 @@ rule exclusions:
         uses=uses(code=["steps.exclusions"]),
     script:
         "../workflow/scripts/exclusions.py"
+
+
+if STUDY.source and not PREDICTING:
+    REPORTED.append(OUT.viewer)
+
+    rule draw_cores:
+        input:
+            OUT.prepared_cells,
+            [OUT.family_record("architecture")] if "architecture" in FAMILIES else [],
+        output:
+            OUT.viewer,
+        log:
+            LOGS / "draw_cores.log",
+        conda:
+            "../envs/analysis.yaml"
+        resources:
+            mem_mb=memory(2000),
+            runtime=minutes(10 + len(STUDY.cores) // 20),
+        params:
+            families=FAMILIES,
+            uses=uses(code=["steps.viewer"]),
+        script:
+            "../workflow/scripts/draw_cores.py"
 
 
 if not PREDICTING:
@@ -37,6 +63,11 @@ if not PREDICTING:
             runtime=minutes(30),
         params:
             families=FAMILIES,
+            template=file_stamps(*sorted((RESOURCES / "report").iterdir())),
             uses=uses(*config, code=["steps.report"]),
         script:
             "../workflow/scripts/report.py"
+
+
+onsuccess:
+    write_provenance(workflow.dag.jobs, SETTINGS, OUT)

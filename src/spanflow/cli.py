@@ -49,6 +49,12 @@ def run(study: StudyFolder, context: typer.Context) -> None:
 
 
 @app.command()
+def profile() -> None:
+    """Print the folder of the SLURM profile, for --profile or to copy."""
+    print(WORKFLOW / "profiles" / "slurm")
+
+
+@app.command()
 def init(study: StudyFolder) -> None:
     """Draft the config and the sheets from the files that are found."""
     import_module("spanflow.steps.draft").draft_study(study)

@@ -46,11 +46,8 @@ def file_stamps(*paths: Path | str) -> list[str]:
     for path in filter(Path.exists, map(Path, paths)):
         status = path.stat()
         small = path.is_file() and status.st_size < 2**18
-        stamps.append(
-            hashlib.sha256(path.read_bytes()).hexdigest()[:12]
-            if small
-            else f"{status.st_size} at {status.st_mtime:.0f}"
-        )
+        digest = hashlib.sha256(path.read_bytes()).hexdigest()[:12] if small else ""
+        stamps.append(digest or f"{status.st_size} at {status.st_mtime:.0f}")
     return stamps
 
 

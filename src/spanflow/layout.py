@@ -83,6 +83,11 @@ class Layout:
     def network(self, domain: str, suffix: str = "csv") -> Path:
         return self.root / "networks" / f"{domain}.{suffix}"
 
+    @property
+    def edge_values(self) -> Path:
+        """Each patient's partial correlation on the edges that the report draws."""
+        return self.work / "edge_values.csv"
+
     def pathways(self, name: str) -> Path:
         return self.root / "pathways" / f"{name}.csv"
 
@@ -96,6 +101,15 @@ class Layout:
     @property
     def report(self) -> Path:
         return self.root / "report.html"
+
+    @property
+    def viewer(self) -> Path:
+        """The index of the pictures that the report's core browser loads."""
+        return self.root / "viewer" / "index.json"
+
+    @property
+    def provenance(self) -> Path:
+        return self.root / "provenance.json"
 
     @property
     def risk(self) -> Path:

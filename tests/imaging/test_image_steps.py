@@ -272,8 +272,12 @@ def test_unnamed_slices_are_channels_only_if_the_panel_lists_as_many(tmp_path):
 
 
 def test_a_file_of_unnamed_channels_needs_their_numbers(tmp_path):
-    write_study(tmp_path, "marker,file,role\nDAPI,{core}.tif,nuclear\nA,{core}.tif,\n", {"a.tif": [STAIN] * 3})
-    assert "has 3 channels, and the panel does not say which one to read (the panel lists 2" in problems(tmp_path)
+    write_study(
+        tmp_path, "marker,file,role\nDAPI,{core}.tif,nuclear\nA,{core}.tif,\n", {"a.tif": [STAIN] * 3}
+    )
+    assert "has 3 channels, and the panel does not say which one to read (the panel lists 2" in problems(
+        tmp_path
+    )
 
 
 def test_an_image_past_the_limit_is_refused_from_its_header(tmp_path):

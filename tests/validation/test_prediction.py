@@ -44,6 +44,7 @@ def fitted(layout, model):
 @pytest.mark.parametrize("model", ["combined", *MODELS])
 def test_the_training_cohort_gets_its_fitted_risks_and_no_validation(trained, copy, model, capsys):
     configure(copy, span={"percentile": 50}, normalization={"slides": False})  # the model's settings win
+    edit(copy / "clinical.csv", lambda table: table.assign(sex=table["sex"].str.upper()))
     risks = to_risks(trained[1].model(model), copy)
     pd.testing.assert_frame_equal(risks, fitted(trained[1], model)[["patient", "risk", "group"]], atol=1e-12)
     assert "trained on 80 of these patients" in capsys.readouterr().err
@@ -80,6 +81,7 @@ def test_a_new_cohort_with_outcomes_validates_the_model(trained, tmp_path):
         ("cells.parquet", lambda t: t.assign(x=t.x / 0.5, y=t.y / 0.5), "other units"),
         ("clinical.csv", lambda t: t.assign(age=t.age * 365), "age.*other units"),
         ("clinical.csv", lambda t: t.drop(columns="stage"), "stage"),
+        ("clinical.csv", lambda t: t.assign(sex=t.sex.str[0]), "never saw the sex"),
         ("features/assay.csv", lambda t: t.assign(score=t.score / 100), "score.*other units"),
         ("features/assay.csv", lambda t: t.rename(columns={"score": "other"}), "needs 'score'"),
     ],
@@ -99,7 +101,10 @@ def test_another_unit_of_time_is_refused(trained, copy):
 
 
 def test_drift_is_told(trained, copy, capsys):
-    edit(copy / "clinical.csv", lambda table: table.assign(age=table["age"] + 15, sex="unstated"))
+    edit(
+        copy / "clinical.csv",
+        lambda table: table.assign(age=table["age"] + 15, sex=["unstated", *table["sex"][1:]]),
+    )
     to_risks(trained[1].model("clinical"), copy)
     told = capsys.readouterr().err
     assert "age has a mean 1." in told

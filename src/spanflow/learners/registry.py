@@ -29,6 +29,16 @@ class Model:
 
 
 _COMBINED, _SPAN = "spanflow.learners.combined.CombinedModel", "spanflow.learners.span.SpanModel"
+_PHENES = "spanflow.learners.phenes.PhenesModel"
+_CLASSIFIERS = {
+    "clustering": "hierarchical clustering",
+    "bayes": "naive Bayes",
+    "cart": "a decision tree",
+    "knn": "nearest neighbours",
+    "linear": "a linear model",
+    "svm_linear": "a linear support vector machine",
+    "svm_rbf": "an RBF support vector machine",
+}
 _CLINICAL = {"clinical": True}
 
 MODELS = {
@@ -55,7 +65,11 @@ MODELS = {
         "heterogeneity",
         needs_times=True,
     ),
-    "phenes": Model("Tissue Phenomics", "spanflow.learners.phenes.PhenesModel", "phenes"),
+    "phenes": Model("Tissue Phenomics: the best phene's threshold", _PHENES, "phenes"),
+    **{
+        f"phenes_{kind}": Model(f"Selected phenes, by {text}", _PHENES, "phenes", {"classifier": kind})
+        for kind, text in _CLASSIFIERS.items()
+    },
     "crcnet": Model("CRCNet, on H&E tiles", "spanflow.learners.crcnet.CrcNetModel", "histology"),
 }
 
@@ -70,9 +84,6 @@ def check_model_names(settings: Settings) -> None:
             raise InputError(
                 "config.yaml", f"there is no model '{name}'.", choices(name, MODELS), f"setting `{key}`"
             )
-    for name in set(settings.adjusted.forced) - set(settings.covariates):
-        remedy = f"Add it to `covariates`. {choices(name, settings.covariates)}"
-        raise InputError("config.yaml", f"'{name}' is not a covariate.", remedy, "setting `adjusted.forced`")
 
 
 def headline_for(families: Collection[str], settings: Settings) -> str:

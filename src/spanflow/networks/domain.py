@@ -67,3 +67,8 @@ def domain_network(
         settings.percentile / 100
     )
     return network.sort_values("distance", ascending=False, kind="stable")
+
+
+def drawn_edges(network: pd.DataFrame, most: int = 12) -> pd.DataFrame:
+    """The clearest edges of either network."""
+    return network[network["significant"] | network["edge"]].sort_values("p", kind="stable")[:most]

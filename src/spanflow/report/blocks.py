@@ -1,6 +1,7 @@
 """What a section of the report is made of. All text is plain: the template escapes it."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -45,8 +46,25 @@ class Answer:
     tone: str = "plain"
 
 
+@dataclass(frozen=True)
+class Choice:
+    """One plot at a time, picked from a menu."""
+
+    label: str
+    plots: dict[str, Plot]
+
+
+@dataclass(frozen=True)
+class CoreBrowser:
+    """`cores` has a row a core, `viewer` is the index of their pictures, and `extremes` leads to them from features."""
+
+    cores: pd.DataFrame
+    viewer: dict[str, Any]
+    extremes: list[dict[str, Any]]
+
+
 # A string is a paragraph.
-Block = str | Heading | Table | Plot | Answer
+Block = str | Heading | Table | Plot | Answer | Choice | CoreBrowser
 
 
 @dataclass(frozen=True)

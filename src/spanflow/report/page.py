@@ -55,5 +55,6 @@ def write_page(title: str, sections: list[Section], path: Path) -> None:
         "embed": lambda plot: _embed(plot, figures),
         "kind": lambda b: type(b).__name__,
     }
+    environment.policies["json.dumps_kwargs"] = {}  # keeps the order of legends
     template = environment.get_template("report.html.j2")
     write_text(template.render(title=title, sections=sections, version=__version__), path)

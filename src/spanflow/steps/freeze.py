@@ -14,7 +14,7 @@ from spanflow.learners.base import CLINICAL, Inputs, Term, Training
 from spanflow.learners.registry import MODELS
 from spanflow.settings import Settings
 from spanflow.validation.cohort import Cohort
-from spanflow.validation.drift import describe_inputs
+from spanflow.validation.drift import describe_inputs, segmentation_of
 from spanflow.validation.fitted import FittedModel
 from spanflow.validation.frozen import FORMAT_VERSION, FrozenModel, patient_digest
 
@@ -22,6 +22,14 @@ log = logging.getLogger(__name__)
 
 # How cells are kept and prepared. With each family's own, these settings travel with the model.
 _CELL_SETTINGS = ("filters", "normalization", "epithelium")
+# Those image settings that define the measurement. The others describe a study's own instrument and files.
+_IMAGE_SETTINGS = {
+    "min_quality",
+    "cell_expansion_um",
+    "guided_expansion_um",
+    "exposure_ms",
+    "hot_pixel_counts",
+}
 
 
 def _freeze(
@@ -35,18 +43,24 @@ def _freeze(
     ours = [FAMILIES[family] for family in families if family in FAMILIES]
     sections = {name.partition(".")[0] for family in ours for name in family.settings} - {"pixel_size_um"}
     from_cells = any(family.from_cells for family in ours)
+    preparation = read_json(layout.preparation) if from_cells else None
+    from_images, from_sections = (
+        preparation and preparation["cells"][f"from_{s}"] for s in ("images", "sections")
+    )
+    travelling: dict[str, Any] = dict.fromkeys([*sections, *(_CELL_SETTINGS if from_cells else ())], True)
+    travelling |= {"imaging": _IMAGE_SETTINGS} if from_images else {"sections": True} if from_sections else {}
     training: dict[str, Any] = {
         "patients": sorted(map(patient_digest, cohort.patients)),
         "events": int(cohort.outcome.event.sum()),
         "covariates": list(dict.fromkeys(term.feature for term in terms if term.family == CLINICAL)),
         "inputs": describe_inputs(inputs, terms),
-        "measurement": settings.model_dump(mode="json", include={"imaging", "sections"}),
+        "segmentation": segmentation_of(settings) if from_images else None,
     }
     return FrozenModel(
         model,
         {"binary": cohort.outcome.binary, "unit": cohort.unit, "horizon": cohort.outcome.horizon},
-        settings.model_dump(mode="json", include={*sections, *(_CELL_SETTINGS if from_cells else ())}),
-        read_json(layout.preparation) if from_cells else None,
+        settings.model_dump(mode="json", include=travelling),
+        preparation,
         {family: frozen_state(family, layout) for family in families},
         training,
     )

@@ -1,6 +1,7 @@
 """Writing each domain's network."""
 
 import networkx as nx
+import numpy as np
 import pandas as pd
 
 from spanflow.cells.domains import DOMAINS
@@ -8,7 +9,7 @@ from spanflow.features.span import feature_markers
 from spanflow.features.stored import load_record, load_table
 from spanflow.formats.output import read_csv, whole, write_csv
 from spanflow.layout import Layout
-from spanflow.networks.domain import COLUMNS, domain_network
+from spanflow.networks.domain import COLUMNS, domain_network, drawn_edges, pair_partials
 from spanflow.randomness import stream
 from spanflow.settings import Settings
 from spanflow.validation.cohort import Cohort
@@ -19,6 +20,8 @@ def write_networks(settings: Settings, layout: Layout) -> None:
     table = load_table("span", layout).reindex(cohort.patients)
     terms = read_csv(layout.model_table("features"), text=("feature",))
     chosen = set(terms["feature"][terms["model"] == "span"])
+    cases, values = cohort.outcome.cases(), []
+    known = np.flatnonzero(cases | cohort.outcome.controls())
     for domain in DOMAINS:
         network, features = pd.DataFrame(columns=COLUMNS), feature_markers(domain, markers)
         if len(markers) > 1:
@@ -28,6 +31,11 @@ def write_networks(settings: Settings, layout: Layout) -> None:
             network = domain_network(
                 taus, markers, selected, cohort.outcome, cohort.slides, settings.networks, rng
             )
+            partials = pair_partials(taus, len(markers), settings.networks.shrinkage)
+            for pair, a, b in drawn_edges(network)[["marker_a", "marker_b"]].itertuples():
+                values += [
+                    (domain, a, b, cohort.patients[row], cases[row], partials[row, pair]) for row in known
+                ]
         write_csv(network, layout.network(domain))
         graph = nx.Graph()
         graph.add_nodes_from(markers)
@@ -35,3 +43,5 @@ def write_networks(settings: Settings, layout: Layout) -> None:
             graph.add_edge(edge.pop("marker_a"), edge.pop("marker_b"), **edge)
         with whole(layout.network(domain, "graphml")) as partial:
             nx.write_graphml(graph, partial)
+    columns = ["domain", "marker_a", "marker_b", "patient", "event", "partial_correlation"]
+    write_csv(pd.DataFrame(values, columns=columns), layout.edge_values)

@@ -1,6 +1,7 @@
 """Applying a frozen model to a study, and validating it there if the outcomes are known."""
 
 import sys
+from dataclasses import replace
 from functools import partial
 
 import pandas as pd
@@ -18,7 +19,7 @@ from spanflow.steps.validation import write_evaluation
 from spanflow.study.cohort import select_patients
 from spanflow.study.folder import Study
 from spanflow.validation.cohort import load_inputs
-from spanflow.validation.drift import check_inputs, drifted
+from spanflow.validation.drift import check_inputs, drifted, segmentation_of, with_known_categories
 from spanflow.validation.frozen import FrozenModel, patient_digest
 from spanflow.validation.metrics import Evaluation
 
@@ -41,7 +42,9 @@ def predict(study: Study, frozen: FrozenModel, layout: Layout) -> None:
     table = clinical.table if clinical else pd.DataFrame()
     inputs = load_inputs(families, table.reindex(patients)[frozen.training["covariates"]], layout)
     check_inputs(inputs, model.learner.terms() if model.learner else [], frozen.training["inputs"])
-    predictions, drift = model.predict(inputs), drifted(inputs, frozen.training["inputs"])
+    covariates = with_known_categories(inputs.covariates, frozen.training["inputs"])
+    predictions = model.predict(replace(inputs, covariates=covariates))
+    drift = drifted(inputs, frozen.training["inputs"])
     predictions["trained_on"] = predictions["patient"].map(patient_digest).isin(frozen.training["patients"])
     trained_on = list(predictions["patient"][predictions["trained_on"]])
 
@@ -55,6 +58,10 @@ def predict(study: Study, frozen: FrozenModel, layout: Layout) -> None:
             f"The model was trained on {len(trained_on)} of these patients ({some(trained_on, 5)}), so their risks "
             "are too good and no validation uses them. If they are other people with the same IDs, rename them."
         )
+    found_by = segmentation_of(study.settings) if study.source == "images" else None
+    if frozen.preparation and found_by != frozen.training["segmentation"]:
+        before, now = (by or "another tool" for by in (frozen.training["segmentation"], found_by))
+        notes.append(f"Cells were found by {now} here, and by {before} in training.")
     if model.status != "fitted":
         notes.append(f"In training, this model {model.status}, so everyone has the same risk.")
     excluded = [

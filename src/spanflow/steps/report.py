@@ -6,10 +6,12 @@ from spanflow.report.results import Results
 from spanflow.report.sections import (
     adjusted,
     architecture,
+    browser,
     exclusions,
     heterogeneity,
     histology,
     imaging,
+    methods,
     networks,
     pathways,
     performance,
@@ -25,7 +27,7 @@ from spanflow.study.folder import Study
 # Each has `build(results) -> Section | None`.
 SECTIONS = (
     *(summary, performance, published, selected, adjusted, treatment, networks, pathways),
-    *(heterogeneity, architecture, phenes, histology, imaging, quality, exclusions),
+    *(heterogeneity, architecture, phenes, histology, imaging, quality, browser, exclusions, methods),
 )
 
 

@@ -1,5 +1,6 @@
 """How a new cohort's inputs differ from those that a model was trained on."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 from spanflow.errors import InputError, some
 from spanflow.learners.base import CLINICAL, Inputs, Term
 from spanflow.learners.encoding import as_categories
+from spanflow.settings import Settings
 
 _WATCHED = 50
 Described = dict[str, Any]
@@ -15,6 +17,13 @@ Described = dict[str, Any]
 
 def _column(inputs: Inputs, family: str, feature: str) -> pd.Series:
     return (inputs.covariates if family == CLINICAL else inputs.tables[family])[feature]
+
+
+def segmentation_of(settings: Settings) -> str:
+    imaging = settings.imaging
+    if imaging.cell_masks or imaging.nucleus_masks:
+        return "the study's own masks"
+    return f"the network {Path(imaging.weights).name}" if imaging.weights else "spanflow's network"
 
 
 def describe_inputs(inputs: Inputs, terms: list[Term]) -> list[Described]:
@@ -73,6 +82,24 @@ def check_inputs(inputs: Inputs, terms: list[Term], described: list[Described]) 
             )
 
 
+def with_known_categories(covariates: pd.DataFrame, described: list[Described]) -> pd.DataFrame:
+    """Categories spelled as in training. A rare new one becomes missing, and a common one is refused."""
+    recoded = covariates.copy()
+    for entry in (entry for entry in described if "categories" in entry):
+        name, given = entry["feature"], as_categories(covariates[entry["feature"]])
+        spelling = {category.casefold(): category for category in entry["categories"]}
+        recoded[name] = given.map(lambda text, s=spelling: s.get(text.casefold()), na_action="ignore").astype(
+            object
+        )
+        new = given[given.notna() & recoded[name].isna()]
+        if len(new) > 0.2 * len(given):
+            cause = f"the model never saw the {name} {some(new.unique())}."
+            raise InputError(
+                "clinical.csv", cause, f"Use {some(entry['categories'])}, or leave the cell empty."
+            )
+    return recoded
+
+
 def drifted(inputs: Inputs, described: list[Described]) -> pd.DataFrame:
     """`family`, `feature` and `change`, for each input that has moved by more than chance and than matters."""
     rows = []
@@ -84,8 +111,11 @@ def drifted(inputs: Inputs, described: list[Described]) -> pd.DataFrame:
                 f"is missing for {missing:.0%} of patients, against {entry['missing']:.0%} in training"
             )
         if "categories" in entry:
-            if new := sorted(set(as_categories(column).dropna()) - set(entry["categories"])):
-                changes.append(f"has new categories, which count as the commonest in training: {some(new)}")
+            known = {category.casefold() for category in entry["categories"]}
+            if new := sorted(
+                text for text in as_categories(column).dropna().unique() if text.casefold() not in known
+            ):
+                changes.append(f"has new categories, which count as missing: {some(new)}")
         elif count and entry["sd"] > 0:
             shift = (column.mean() - entry["mean"]) / entry["sd"]
             if abs(shift) > max(0.75, 4 / np.sqrt(count)):

@@ -1,25 +1,47 @@
 """What was left out."""
 
+import textwrap
+
+import pandas as pd
+
 from spanflow.errors import some
-from spanflow.report.blocks import Section, Table
+from spanflow.report.blocks import Block, Plot, Section, Table
 from spanflow.report.results import Results
+from spanflow.report.style import GREY, panels
+from spanflow.validation.cohort import Cohort
+
+
+def _flow_chart(cohort: Cohort, excluded: pd.Series) -> Plot:
+    """`excluded` counts patients by reason."""
+    analysed, events = len(cohort.outcome), cohort.outcome.event.sum()
+    figure, (axis,) = panels(width=6, height=1.3 + 0.5 * max(len(excluded), 1))
+    box, last = {"boxstyle": "round,pad=0.5", "fc": "white", "ec": GREY}, max(len(excluded), 1) + 1
+    axis.text(0.2, 0, f"{analysed + excluded.sum()} patients enrolled", ha="center", va="center", bbox=box)
+    axis.text(
+        0.2, last, f"{analysed} analysed, {events} with the bad outcome", ha="center", va="center", bbox=box
+    )
+    axis.plot([0.2, 0.2], [0, last], color=GREY)
+    for row, (reason, count) in enumerate(excluded.items(), 1):
+        axis.plot([0.2, 0.4], [row, row], color=GREY)
+        axis.text(0.4, row, textwrap.fill(f"{count} left out: {reason}", 55), va="center", bbox=box)
+    axis.set(xlim=(-0.1, 1.1), ylim=(last + 0.5, -0.5))
+    axis.set_axis_off()
+    return Plot("flow", "From enrolled to analysed patients.", figure, excluded.reset_index())
 
 
 def build(results: Results) -> Section:
-    if results.exclusions.empty:
+    exclusions = results.exclusions
+    if exclusions.empty:
         return Section("Exclusions", ["No patient, core or cell was left out."])
-    table = results.exclusions.groupby(["level", "reason"], sort=False).agg(
+    blocks: list[Block] = []
+    patients = exclusions[exclusions["level"] == "patient"]
+    if results.cohort and len(patients):
+        blocks.append(_flow_chart(results.cohort, patients["reason"].value_counts()))
+    table = exclusions.groupby(["level", "reason"], sort=False).agg(
         Count=("count", "sum"), Which=("id", some)
     )
-    table = table.reset_index(names=["Level", "Reason"])
+    caption = "Everything that was left out. For rounds and cells, their cores are named."
     return Section(
         "Exclusions",
-        [
-            Table(
-                "Everything that was left out. For cells, their cores are named.",
-                table,
-                "exclusions.csv",
-                most=60,
-            )
-        ],
+        [*blocks, Table(caption, table.reset_index(names=["Level", "Reason"]), "exclusions.csv", most=60)],
     )

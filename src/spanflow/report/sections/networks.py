@@ -3,15 +3,15 @@
 from typing import Any
 
 import networkx as nx
+import numpy as np
 import pandas as pd
 
 from spanflow.cells.domains import DOMAINS
 from spanflow.formats.output import read_csv
-from spanflow.report.blocks import Block, Plot, Section, Table
+from spanflow.networks.domain import drawn_edges
+from spanflow.report.blocks import Block, Choice, Plot, Section, Table
 from spanflow.report.results import Results
-from spanflow.report.style import GREY, VERMILION, panels
-
-_MOST_DRAWN = 20
+from spanflow.report.style import BLUE, GREY, VERMILION, panels
 
 
 def _draw(axis: Any, edges: pd.DataFrame) -> None:
@@ -30,6 +30,31 @@ def _draw(axis: Any, edges: pd.DataFrame) -> None:
         )
 
 
+def _distributions(values: pd.DataFrame) -> Choice:
+    plots = {}
+    for number, ((domain, a, b), rows) in enumerate(
+        values.dropna().groupby(["domain", "marker_a", "marker_b"], sort=False), 1
+    ):
+        figure, (axis,) = panels(width=5, height=2.4)
+        bins = np.histogram_bin_edges(rows["partial_correlation"], 20)
+        for event, label, colour in ((False, "good outcome", BLUE), (True, "bad outcome", VERMILION)):
+            group = rows["partial_correlation"][rows["event"] == event]
+            axis.hist(
+                group,
+                bins,
+                density=True,
+                histtype="stepfilled",
+                alpha=0.5,
+                color=colour,
+                label=f"{label} ({len(group)})",
+            )
+        axis.set(xlabel="Partial correlation", yticks=[], ylabel="Share of patients")
+        axis.legend()
+        title = f"{a} and {b}, {domain.replace('_', '-')}"
+        plots[title] = Plot(f"edge{number}", f"{title}: each patient's partial correlation.", figure, rows)
+    return Choice("Look at an edge:", plots)
+
+
 def build(results: Results) -> Section | None:
     if not (results.cohort and results.ran("span")):
         return None
@@ -38,7 +63,7 @@ def build(results: Results) -> Section | None:
     if not any(network["distance"].notna().any() for network in networks.values()):
         return Section("Networks", ["No pair of markers was measured in five patients of each outcome."])
     figure, axes = panels(1, len(DOMAINS), width=3.2, height=2.9)
-    drawn = {d: n[n["significant"] | n["edge"]].sort_values("p")[:_MOST_DRAWN] for d, n in networks.items()}
+    drawn = {d: drawn_edges(n) for d, n in networks.items()}
     for axis, (domain, edges) in zip(axes, drawn.items(), strict=True):
         _draw(axis, edges)
         axis.set_title(domain.replace("_", "-").capitalize())
@@ -74,4 +99,6 @@ def build(results: Results) -> Section | None:
             most=10,
         ),
     ]
+    if len(values := read_csv(results.layout.edge_values, (*text, "patient"))):
+        blocks.insert(2, _distributions(values))
     return Section("Networks", blocks)

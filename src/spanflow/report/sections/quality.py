@@ -8,17 +8,10 @@ from spanflow.cells.domains import DOMAINS
 from spanflow.formats.cell_store import CellStore
 from spanflow.formats.output import read_json
 from spanflow.report.blocks import Block, Plot, Section, Table
+from spanflow.report.layers import DOMAIN_COLOURS, domain_codes
 from spanflow.report.results import Results
-from spanflow.report.style import BLUE, DIVERGING, GREY, ORANGE, SKY, VERMILION, panels
+from spanflow.report.style import DIVERGING, panels
 from spanflow.report.tissue import draw_cells, example_cores
-
-_KINDS = {
-    "epithelial": VERMILION,
-    "epithelial, at the boundary": ORANGE,
-    "stromal, at the boundary": SKY,
-    "stromal": BLUE,
-    "not known": GREY,
-}
 
 
 def _domains_plot(store: CellStore, cores: list[str]) -> Plot:
@@ -28,10 +21,8 @@ def _domains_plot(store: CellStore, cores: list[str]) -> Plot:
         axis.set_axis_off()
     for axis, name in zip(axes, cores, strict=False):
         cells = store.read(name, ["x", "y", *DOMAINS]).cells
-        epithelial, stromal, boundary = (cells[domain] for domain in DOMAINS)
-        kind = np.select([epithelial & ~boundary, epithelial, stromal & boundary, stromal], range(4), 4)
-        draw_cells(axis, cells, np.array([*_KINDS.values()])[kind], name)
-    handles = [Patch(color=colour, label=kind) for kind, colour in _KINDS.items()]
+        draw_cells(axis, cells, np.array([*DOMAIN_COLOURS.values()])[domain_codes(cells)], name)
+    handles = [Patch(color=colour, label=kind) for kind, colour in DOMAIN_COLOURS.items()]
     figure.legend(handles=handles, loc="outside lower center", ncols=len(handles) if columns > 2 else 2)
     caption = "Domains, in cores from the fewest cells to the most. The two boundary colours make the epithelial-stromal domain."
     return Plot("domains", caption, figure, picture=True)

@@ -1,11 +1,14 @@
 """The first screen: the verdict, in plain words."""
 
+import numpy as np
 import pandas as pd
 
 from spanflow.learners.base import CLINICAL
 from spanflow.report.blocks import Answer, Block, Section
 from spanflow.report.results import Results
 from spanflow.report.style import with_interval
+from spanflow.stats.logrank import logrank
+from spanflow.validation.cohort import Cohort
 from spanflow.validation.verdict import adds_to_clinical, estimate_of, has_signal, with_covariates
 
 
@@ -84,6 +87,21 @@ def _features_answer(results: Results, headline: str, signal: bool) -> Answer:
     return Answer(question, ", ".join(sure[:5]) + (f" and {len(sure) - 5} more" if len(sure) > 5 else ""))
 
 
+def _slide_answers(cohort: Cohort) -> list[Answer]:
+    """A flag for slides whose patients fare differently from the others."""
+    test = logrank(cohort.outcome, cohort.slides)
+    if test.p >= 0.05:
+        return []
+    excess = (test.observed - test.expected) / np.sqrt(np.maximum(np.diag(test.covariance), 1e-9))
+    worst = np.abs(excess).argmax()
+    detail = (
+        f"On “{test.groups[worst]}”, {test.observed[worst]:.0f} patients had the bad outcome where "
+        f"{test.expected[worst]:.0f} were expected (log-rank test of all slides, p = {test.p:.2g}). "
+        "Differences in staining could pass for signal, so rely on the figures within slides."
+    )
+    return [Answer("Can slides mislead?", "Yes: slide is confounded with outcome.", detail, "no")]
+
+
 def _left_out_answer(results: Results) -> Answer:
     counts = results.exclusions.groupby("level", sort=False)["count"].sum()
     dropped = ", ".join(f"{count:,} {level}{'s' * (count != 1)}" for level, count in counts.items())
@@ -103,6 +121,7 @@ def build(results: Results) -> Section:
             _gain_answer(performance, headline, cohort.models),
             _certainty_answer(results, headline),
             _features_answer(results, headline, has_signal(performance, headline)),
+            *_slide_answers(cohort),
         ]
     else:
         why = (

@@ -1,0 +1,59 @@
+"""The core browser, and the way to it from a selected feature."""
+
+from typing import Any
+
+import pandas as pd
+
+from spanflow.features.stored import load_table
+from spanflow.formats.output import read_json
+from spanflow.learners.base import CLINICAL
+from spanflow.report.blocks import CoreBrowser, Section
+from spanflow.report.results import Results
+
+_FEATURES, _PATIENTS = 10, 3
+
+
+def _extremes(results: Results, cores: pd.DataFrame) -> list[dict[str, Any]]:
+    """For the headline's weightiest features, the cores of the patients with the highest and lowest values."""
+    cohort = results.cohort
+    if not (cohort and cohort.families):
+        return []
+    terms = results.terms[
+        (results.terms["model"] == cohort.models[0]) & (results.terms["family"] != CLINICAL)
+    ]
+    terms, cores_of = terms[:_FEATURES], cores.groupby("patient")["core"].agg(list)
+    tables = {family: load_table(family, results.layout) for family in terms["family"].unique()}
+    extremes = []
+    for term in terms.itertuples():
+        values = (
+            tables[term.family][term.feature].reindex(cohort.patients.intersection(cores_of.index)).dropna()
+        )
+        ends = {"highest": values.nlargest(_PATIENTS), "lowest": values.nsmallest(_PATIENTS)}
+        listed = {
+            end: [(f"{value:.3g}", cores_of[p][:2]) for p, value in found.items()]
+            for end, found in ends.items()
+        }
+        extremes.append({"feature": term.feature} | listed)
+    return extremes
+
+
+def build(results: Results) -> Section | None:
+    if results.store is None:
+        return None
+    listed, kept = (
+        results.study.cores[["patient", "slide"]].reset_index(),
+        results.qc("cores").set_index("core"),
+    )
+    dropped = results.exclusions[results.exclusions["level"] == "core"].groupby("id")["reason"].first()
+    cores = listed.assign(cells=listed["core"].map(kept["cells"]).astype("Int64"))
+    for column, title in (("epithelial", "% epithelial"), ("incomplete", "% with missing markers")):
+        if column in kept:
+            cores[title] = cores["core"].map(100 * kept[column] / kept["cells"]).round(1)
+    reasons = cores["core"].map(dropped).astype(object)
+    cores["left out"] = reasons.where(reasons.notna() | (cores["patient"] != ""), "control core")
+    cores = cores.dropna(axis=1, how="all")
+    intro = "Pick a core from the slide map or the table. Its pictures are in viewer/, which must stay beside this file."
+    browser = CoreBrowser(
+        cores, read_json(results.layout.viewer), _extremes(results, cores[cores["cells"].notna()])
+    )
+    return Section("Core browser", [intro, browser])

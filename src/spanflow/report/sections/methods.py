@@ -1,0 +1,151 @@
+"""A methods paragraph with this run's settings, its citations, and the REMARK items that the run can fill in."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from spanflow import __version__
+from spanflow.formats.output import read_json
+from spanflow.report.blocks import Block, Heading, Section, Table
+from spanflow.report.results import Results
+from spanflow.report.style import with_interval
+from spanflow.stats.survival import censoring_curve
+from spanflow.validation.cohort import Cohort
+from spanflow.validation.intervals import INFLATION
+from spanflow.validation.verdict import estimate_of
+
+# Each family, with the paper that it follows.
+_PAPERS = {
+    "span": (
+        "SpAn's marker means and Kendall correlations in three spatial domains",
+        "Spatial domain analysis predicts risk of colorectal cancer recurrence and infers associated tumor "
+        "microenvironment networks. Nature Communications 2020. doi:10.1038/s41467-020-17083-x",
+    ),
+    "heterogeneity": (
+        "indices of marker heterogeneity",
+        "Quantification of spatial tumor heterogeneity in immunohistochemistry staining images.",
+    ),
+    "architecture": (
+        "measures of tissue architecture",
+        "Multi-scale spatial analysis of the tumor microenvironment reveals features of cabozantinib and "
+        "nivolumab efficacy in hepatocellular carcinoma.",
+    ),
+    "phenes": (
+        "the phenes of Tissue Phenomics",
+        "Tissue Phenomics for prognostic biomarker discovery in low- and intermediate-risk prostate cancer.",
+    ),
+    "histology": (
+        "tissue shares and tile embeddings of H&E slides",
+        "A retrospective analysis using deep-learning models for prediction of survival outcome and benefit of "
+        "adjuvant chemotherapy in stage II/III colorectal cancer. doi:10.1007/s00432-022-03976-5",
+    ),
+}
+
+
+def _measurement(results: Results, ran: list[str]) -> Iterator[str]:
+    study, settings = results.study, results.study.settings
+    yield f"Data were analysed with spanflow {__version__} (seed {settings.seed})."
+    if study.source == "images":
+        yield f"Cells were measured in multiplexed images at {settings.pixel_size_um:g} µm a pixel."
+    if results.store:
+        learned = read_json(results.layout.preparation)["normalizer"]
+        yield f"Cores needed at least {settings.filters.min_cells} cells."
+        if results.store.markers:
+            yield (
+                "Intensities were transformed as log2(1 + x)."
+                if learned["log"]
+                else "Intensities were used as given."
+            )
+            yield learned["note"]
+    made = [f"{_PAPERS[family][0]} [{number}]" for number, family in enumerate(ran, 1)]
+    made += [f"the supplied table “{family}”" for family in study.own_features]
+    if made:
+        yield f"Each patient's features were {'; '.join(made)}."
+    if "span" in ran:
+        yield f"For SpAn, intensities above a core's {settings.span.percentile:g}th percentile counted as expression."
+
+
+def _modelling(results: Results, cohort: Cohort) -> Iterator[str]:
+    settings, validation = results.study.settings, results.study.settings.validation
+    kind = "logistic" if cohort.outcome.binary else "Cox"
+    yield f"The headline model, fixed in advance, was “{cohort.models[0]}”."
+    if "combined" in cohort.models:
+        yield f"“combined” averaged sparse and ridge {kind} models of the features by their Bayesian evidence."
+    if "span" in cohort.models:
+        yield (
+            f"“span” selected features in each domain by lasso {kind} regression over {settings.bootstraps} "
+            f"bootstraps, kept those whose sign held in {settings.span.sign_stability:.0%}, and refitted them by ridge."
+        )
+    yield (
+        f"Imputation, scaling, selection and cut-offs were repeated within the training patients of "
+        f"{validation.folds}-fold cross-validation by {validation.by}, itself repeated {validation.repeats} time(s). "
+        "Concordance was averaged within folds. Its 95% intervals come from a Bayesian bootstrap of patients, with "
+        f"the standard error multiplied by {INFLATION} for the dependence between folds."
+    )
+
+
+def _remark(results: Results, cohort: Cohort) -> pd.DataFrame:
+    settings, outcome, headline = results.study.settings, cohort.outcome, cohort.models[0]
+    include = "; ".join(f"{column}: {values}" for column, values in settings.include.items())
+    endpoint = "Failure to respond."
+    if not outcome.binary:
+        followed = censoring_curve(outcome)
+        median = followed.time[followed.survival <= 0.5][:1]
+        endpoint = f"Time to the event, with a horizon of {outcome.horizon:g} {cohort.unit}."
+        endpoint += "".join(
+            f" Median follow-up (reverse Kaplan–Meier) was {t:.3g} {cohort.unit}." for t in median
+        )
+    c = estimate_of(results.validation("performance"), headline, "c_index")
+    covariates = ", ".join(settings.covariates) or "none"
+    left_out = (results.exclusions["level"] == "patient").sum()
+    items = [
+        (
+            "2",
+            "Patients",
+            f"Restricted to {include}." if include else "No restriction by clinical variables.",
+        ),
+        ("6, 7", "Follow-up and endpoint", endpoint),
+        ("8", "Candidate variables", f"Features: {', '.join(cohort.families)}. Covariates: {covariates}."),
+        (
+            "10",
+            "Statistical methods",
+            "The paragraph above. Missing inputs took the training patients' median.",
+        ),
+        (
+            "11",
+            "Marker values and cut-offs",
+            "Scores are continuous. Risk groups were fixed on training patients.",
+        ),
+        (
+            "12",
+            "Flow of patients",
+            f"{len(outcome)} analysed, with {outcome.event.sum()} events; {left_out} left out.",
+        ),
+        (
+            "15",
+            "Marker and outcome",
+            f"C-index of “{headline}”: {with_interval(*c) if c else 'not estimable'}.",
+        ),
+        (
+            "18",
+            "Further checks",
+            "Internal validation, calibration and proportional hazards are under Validation.",
+        ),
+    ]
+    return pd.DataFrame(items, columns=["Item", "Topic", "This run"])
+
+
+def build(results: Results) -> Section:
+    ran, cohort = [family for family in _PAPERS if results.ran(family)], results.cohort
+    modelled = cohort if cohort and cohort.families else None
+    blocks: list[Block] = [
+        " ".join([*_measurement(results, ran), *(_modelling(results, modelled) if modelled else ())])
+    ]
+    blocks += [f"[{number}] {_PAPERS[family][1]}" for number, family in enumerate(ran, 1)]
+    blocks.append(
+        "provenance.json, beside this file, has every setting, the versions and the inputs' checksums."
+    )
+    if modelled:
+        caption = "Items of the REMARK guideline that this run can fill in. The others need your knowledge of the study."
+        blocks += [Heading("REMARK"), Table(caption, _remark(results, modelled))]
+    return Section("Methods", blocks)

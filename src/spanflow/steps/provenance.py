@@ -1,0 +1,47 @@
+"""The record of what made the results."""
+
+import hashlib
+import platform
+from collections.abc import Iterable
+from importlib.metadata import distributions
+from pathlib import Path
+from typing import Any
+
+from spanflow import __version__
+from spanflow.fingerprint import code_digest
+from spanflow.formats.output import read_json, write_json
+from spanflow.layout import Layout
+from spanflow.settings import Settings
+
+
+def _checksums(given: Iterable[Path], remembered: Path) -> dict[str, str]:
+    """Images can be hundreds of gigabytes, so a file is read again only if its size or time has changed."""
+    known, found = read_json(remembered) if remembered.exists() else {}, {}
+    for file in sorted({file for path in given for file in (path, *path.rglob("*")) if file.is_file()}):
+        status = file.stat()
+        stamp = [status.st_size, status.st_mtime_ns]
+        entry = known.get(str(file), [])
+        if entry[1:] != stamp:
+            with file.open("rb") as content:
+                entry = [hashlib.file_digest(content, "sha256").hexdigest(), *stamp]
+        found[str(file)] = entry
+    write_json(found, remembered)
+    return {file: entry[0] for file, entry in found.items()}
+
+
+def write_provenance(jobs: Iterable[Any], settings: Settings, layout: Layout) -> None:
+    """`jobs` are all that the results rest on, whether they ran just now or were up to date."""
+    given = {
+        Path(file) for job in jobs for file in job.input if not Path(file).is_relative_to(layout.results)
+    }
+    packages = {package.name.lower(): package.version for package in reversed(list(distributions()))}
+    record = {
+        "spanflow": __version__,
+        "code_digest": code_digest(*(f"steps.{step.stem}" for step in Path(__file__).parent.glob("*.py"))),
+        "python": platform.python_version(),
+        "seed": settings.seed,
+        "settings": settings.model_dump(mode="json"),
+        "inputs": _checksums(given, layout.work / "checksums.json"),
+        "packages": dict(sorted(packages.items())),
+    }
+    write_json(record, layout.provenance)

@@ -1,0 +1,190 @@
+"""The command and the Snakefile, as users run them."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from browser import opened
+from running import QUICK, configure, spanflow
+
+from spanflow.locations import WORKFLOW
+from spanflow.settings.reference import reference_files
+from spanflow.simulate.cohort import SimulatedCohort
+from spanflow.simulate.studies import write_multiplex_sheets
+
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    """A run of a simulated study in which a marker, a core and a patient have markup for names."""
+    study = tmp_path_factory.mktemp("a study's folder") / "cells"
+    spanflow("demo", study, "--kind", "cells", "--patients", 80, "--cells", 300)
+    names = {"core001": f"core{MARKUP}", "P001": f"P{MARKUP}"}
+    for sheet in (study / "cores.csv", study / "clinical.csv"):
+        pd.read_csv(sheet).replace(names).to_csv(sheet, index=False)
+    cells = pd.read_parquet(study / "cells.parquet").rename(columns={"pS6": f"pS6{MARKUP}"})
+    cells.replace({"core": names}).to_parquet(study / "cells.parquet")
+    (study / "sets.gmt").write_text("Growth\t-\tMAPK1\tRPS6\tMKI67\nRepair\t-\tMLH1\tMKI67\n")
+    configure(study, **QUICK, analyses=["span"], pathways={"gmt": ["sets.gmt"]})
+    configure(
+        study, validation={"folds": 2, "permutations": 3, "published_order": True, "subgroups": ["stage"]}
+    )
+    spanflow("run", study, "--cores", 1)
+    return study
+
+
+@pytest.fixture
+def copy(finished, tmp_path):
+    return shutil.copytree(finished, tmp_path / "copy")
+
+
+def planned(study):
+    """The rules that a dry run would run."""
+    lines = spanflow("run", study, "--dry-run").splitlines()
+    rules = {line.split()[1].rstrip(":") for line in lines if line.startswith(("rule ", "localrule "))}
+    return rules - {"all", "provenance"}
+
+
+def test_results_are_as_documented(finished):
+    results = finished / "results"
+    predictions = pd.read_csv(results / "validation" / "predictions.csv")
+    assert list(predictions)[:5] == ["model", "repeat", "fold", "patient", "risk"]
+    assert (predictions.groupby("model")["patient"].agg(["size", "nunique"]) == 80).all(axis=None)
+    assert {"span", "clinical", "combined", "combined+clinical", "intensity", "span_stromal"} < set(
+        predictions["model"]
+    )
+    assert list(pd.read_csv(results / "validation" / "performance.csv")) == [
+        "model",
+        "metric",
+        "estimate",
+        "low",
+        "high",
+    ]
+    assert list(pd.read_csv(results / "exclusions.csv")) == ["level", "id", "count", "reason"]
+    assert len(pd.read_csv(results / "networks" / "stromal.csv")) == 36
+    assert json.loads((results / "model" / "model.json").read_text())["name"] == "combined"
+    assert set(pd.read_csv(results / "published_order" / "splits.csv")["outcomes"]) == {"real", "shuffled"}
+    assert set(json.loads((results / "provenance.json").read_text())["inputs"]) == {
+        *("cells.parquet", "clinical.csv", "cores.csv", "sets.gmt")
+    }
+    report = (results / "report.html").read_text()
+    assert all(
+        title in report for title in ("Is there signal?", "shuffled outcomes gives p", "Pathways", "Networks")
+    )
+
+
+def test_the_reports_controls_work_offline_and_markup_stays_text(finished):
+    with opened(finished / "results" / "report.html") as page:
+        assert not page.find_elements("css selector", "img[src=x]")
+        for name in ("core", "P", "pS6"):
+            assert f"{name}{MARKUP}" in page.find_element("css selector", "main").get_attribute("textContent")
+
+        def shown(selector):
+            return [e for e in page.find_elements("css selector", selector) if e.is_displayed()]
+
+        def click(selector, index=0):
+            shown(selector)[index].click()
+
+        def layers():
+            page.execute_async_script(
+                "Promise.all([...document.images].map(i => i.decode())).finally(arguments[0])"
+            )
+            images = shown(".stage img")
+            assert all(image.get_property("naturalWidth") > 0 for image in images)
+            return [image.get_attribute("src") for image in images]
+
+        first = layers()
+        click(".map button", 4)
+        assert first != (second := layers())
+        click(".layers input[value='cell types']")
+        assert layers() != second
+        assert "Tumor" in shown(".legend")[0].text
+        width = shown(".stage img")[0].size["width"]
+        click(".zoom-in")
+        assert shown(".stage img")[0].size["width"] > width
+
+        click(".cores th", 3)
+        cells = [int(cell.text.replace(",", "")) for cell in shown(".cores td:nth-child(4)")[:8]]
+        assert cells == sorted(cells)
+        click(".cores button")
+        assert shown(".viewer h3")[0].text.startswith(shown(".cores button")[0].text)
+        click(".extremes button", 1)
+        assert shown(".viewer h3")[0].text.startswith(shown(".extremes button")[1].text)
+
+        before = shown(".choice img")[0].get_attribute("src")
+        page.find_elements("css selector", ".choice option")[1].click()
+        assert shown(".choice img")[0].get_attribute("src") != before
+        page.set_window_size(390, 800)
+        assert page.execute_script("return document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_a_second_run_does_nothing(finished):
+    assert "Nothing to be done" in spanflow("run", finished)
+
+
+def test_a_corrected_outcome_reruns_the_models_alone_even_from_an_older_file(copy):
+    clinical = pd.read_csv(copy / "clinical.csv")
+    clinical.loc[0, "event"] = 1 - clinical.loc[0, "event"]
+    clinical.to_csv(copy / "clinical.csv", index=False)
+    os.utime(copy / "clinical.csv", (1e9, 1e9))
+    rules = planned(copy)
+    assert {"cohort", "validate_fold", "freeze_models", "networks", "write_report"} <= rules
+    assert not rules & {"collect_cells", "prepare_cells", "span_features", "draw_cores"}
+
+
+def test_a_changed_setting_reruns_what_uses_it(copy):
+    configure(copy, networks={"permutations": 200})
+    assert planned(copy) == {"networks", "pathways", "write_report"}
+
+
+def test_predicting_the_training_cohort_in_a_new_process_gives_the_fitted_risks(finished, copy):
+    before = (copy / "results" / "features" / "span.parquet").stat().st_mtime_ns
+    told = spanflow("predict", finished / "results" / "model" / "model.json", copy, "--cores", 1)
+    fitted = pd.read_csv(finished / "results" / "model" / "training_risks.csv").query("model == 'combined'")
+    pd.testing.assert_frame_equal(
+        pd.read_csv(copy / "results" / "risk.csv"), fitted[["patient", "risk", "group"]], atol=1e-12
+    )
+    assert "trained on 80" in told
+    assert (copy / "results" / "features" / "span.parquet").stat().st_mtime_ns == before
+
+    pd.read_parquet(copy / "cells.parquet").drop(columns="CD8").to_parquet(copy / "cells.parquet")
+    assert "'CD8'" in spanflow("predict", finished / "results" / "model", copy, succeeds=False)
+    assert not (copy / "results" / "risk.csv").exists()
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"bootstrap": 9}, "Did you mean 'bootstraps'"),
+        ({"outcome": {"horizon": 500}}, "not within the follow-up"),
+        ({"include": {"age": [66]}}, "too few events"),
+    ],
+)
+def test_a_fault_stops_the_run_before_any_job(copy, settings, message):
+    shutil.rmtree(copy / "results")
+    configure(copy, **settings)
+    assert message in spanflow("run", copy, succeeds=False)
+    assert not (copy / "results").exists()
+
+
+@pytest.mark.parametrize("flag", ["--dry-run", "--dag", "--rulegraph"])
+def test_the_default_demo_can_be_planned(flag):
+    command = [sys.executable, "-m", "snakemake", "--forceall", flag]
+    done = subprocess.run(command, cwd=WORKFLOW, capture_output=True, text=True, check=True)
+    assert "simulate_images" in done.stdout + done.stderr
+
+
+def test_the_default_demos_sheets_are_the_simulators(tmp_path):
+    write_multiplex_sheets(SimulatedCohort(), tmp_path, "results/demo")
+    for file in tmp_path.iterdir():
+        assert (WORKFLOW / "config" / "demo" / file.name).read_text() == file.read_text(), file.name
+
+
+def test_the_defaults_the_schema_and_the_settings_reference_agree():
+    for path, text in reference_files().items():
+        assert path.read_text() == text, "run: python -m spanflow.settings.reference"

@@ -1,0 +1,5 @@
+from spanflow.steps.job import job_of
+from spanflow.steps.viewer import draw_cores
+
+with job_of(snakemake) as job:
+    draw_cores(job.study, snakemake.params.families, job.layout)
