@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -53,6 +54,7 @@ def job_of(snakemake: Any) -> Iterator[Job]:
     settings = Settings.model_validate(snakemake.config)
     try:
         yield Job(settings, Layout(predicting=bool(settings.frozen_model)))
+        log.info("%s took %.1f CPU seconds.", snakemake.rule, time.process_time())
     except InputError as error:
         log.error("%s", error)
         sys.exit(f"\nspanflow: {error}\n")

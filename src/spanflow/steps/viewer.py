@@ -60,7 +60,7 @@ def draw_cores(study: Study, families: list[str], layout: Layout) -> None:
             }
         else:
             xy = xy - xy.min(axis=0) + 10
-            scale = max(0.75, (xy.max() + 10) / _LONGEST_SIDE)
+            scale = max(0.4, (xy.max() + 10) / _LONGEST_SIDE)
             shape = tuple(int(side / scale) for side in xy.max(axis=0)[::-1] + 10)
         for name, coder in coders.items():
             layers[name] = dots(xy / scale, coder(core), legends[name], shape, scale)

@@ -62,7 +62,8 @@ def build(results: Results) -> Section | None:
     networks = {domain: read_csv(results.layout.network(domain), text) for domain in DOMAINS}
     if not any(network["distance"].notna().any() for network in networks.values()):
         return Section("Networks", ["No pair of markers was measured in five patients of each outcome."])
-    figure, axes = panels(1, len(DOMAINS), width=3.2, height=2.9)
+    most = max(len(drawn_edges(network)) for network in networks.values())
+    figure, axes = panels(1, len(DOMAINS), width=3.2, height=2.9 if most > 1 else 1.2)
     drawn = {d: drawn_edges(n) for d, n in networks.items()}
     for axis, (domain, edges) in zip(axes, drawn.items(), strict=True):
         _draw(axis, edges)

@@ -28,9 +28,7 @@ def build(results: Results) -> Section | None:
             "support": _SUPPORT.get(model, "Support"),
             "folds": "Folds with it in the top 30",
         }
-        table = (
-            terms.fillna({"folds": 0}).round(3)[list(titles)].rename(columns=titles).dropna(axis=1, how="all")
-        )
+        table = terms.fillna({"folds": 0})[list(titles)].rename(columns=titles).dropna(axis=1, how="all")
         warning = (
             ""
             if has_signal(performance, model)
