@@ -35,7 +35,7 @@ def seconds(work, repeats=1):
 def tissue(shape, seed=0):
     """A nuclear stain, a membrane stain, and the nuclei's labels."""
     rng, labels = np.random.default_rng(seed), np.zeros(shape, np.int32)
-    places = np.mgrid[15 : shape[1] - 14 : 27, 15 : shape[0] - 14 : 27].reshape(2, -1).T
+    places = np.mgrid[15 : shape[0] - 14 : 27, 15 : shape[1] - 14 : 27].reshape(2, -1).T[:, ::-1]
     places = places[rng.random(len(places)) < 0.75]
     membrane = np.zeros(shape, np.float32)
     for label, centre in enumerate((places + rng.integers(-3, 4, places.shape)).tolist(), 1):

@@ -3,7 +3,8 @@
 import numpy as np
 
 from spanflow.arrays import Array
-from spanflow.imaging.measure import CellPixels, interpolate
+from spanflow.imaging.measure import CellPixels
+from spanflow.imaging.pixel_loops import interpolate
 from spanflow.imaging.transform import Transform
 from spanflow.jit import kernel
 

@@ -91,14 +91,16 @@ def earlier(record_file: Path) -> Record:
 
 
 def megapixels(core: CoreInputs, layout: Layout) -> float:
-    """The size of one of the core's channels, by its header. It is 0 until its file is there."""
+    """The size of one of the core's channels, by its header. It is a guess until the file or the grid is there."""
     from spanflow.imaging.core_images import CoreImages
 
     try:
         with CoreImages(core, layout, None) as images:
-            return math.prod(images.shape(core.frame)) / 1e6
+            # A text file of ion counts can only be parsed whole.
+            planes = images.header(core.frame).channels if core.frame.file.lower().endswith(".txt") else 1
+            return planes * math.prod(images.shape(core.frame)) / 1e6
     except (BadCore, FileNotFoundError, KeyError):  # the last two: the slide's grid is yet to be fitted
-        return 0
+        return 100 if core.slide else 0
 
 
 def _settings(*names: str) -> tuple[str, ...]:

@@ -18,5 +18,5 @@ def summarize_rounds(cores: Iterable[str], layout: Layout) -> None:
         rows += [{"core": core, "cells": record["cells"]} | entry for entry in record.get("rounds", [])]
     write_csv(pd.DataFrame(rows, columns=_COLUMNS).round(4), layout.qc("rounds"))
     reason = "round {round} could not be registered, so the markers that need it are missing"
-    failed = [Exclusion("cell", row["core"], 0, reason.format(**row)) for row in rows if row["failure"]]
+    failed = [Exclusion("round", row["core"], 1, reason.format(**row)) for row in rows if row["failure"]]
     write_exclusions(failed, layout.exclusions("rounds"))
