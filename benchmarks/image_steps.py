@@ -166,10 +166,10 @@ def core():
 
 
 def write_slide(folder):
-    """Tissue in 60 of 100 squares, each shifted its own way. The second round is turned."""
+    """Tissue in 25 of 100 squares, each shifted its own way. The second round is turned."""
     rng, patch = np.random.default_rng(0), tissue((2000, 2000))
     stack = np.full((2, 20_000, 20_000), 100, np.uint16)
-    for square in rng.permutation(100)[:60]:
+    for square in rng.permutation(100)[:25]:
         top, left = 2000 * np.array(divmod(square, 10))
         stack[:, top : top + 2000, left : left + 2000] = np.roll(
             patch[:2], 27 * rng.integers(0, 70, 2), (1, 2)
@@ -194,7 +194,7 @@ def slide():
     assert cells["label"].tolist() == list(range(1, len(areas)))
     # A label that was given twice would make a cell as long as the distance between the two.
     print(
-        f"{len(cells):,} cells, the longest {cells['major_axis_um'].max():.0f} µm; {60 * tissue((2000, 2000))[2].max():,} drawn"
+        f"{len(cells):,} cells, the longest {cells['major_axis_um'].max():.0f} µm; {25 * tissue((2000, 2000))[2].max():,} drawn"
     )
     print(f"{cells['M2_1'].notna().mean():.1%} measured in the second round")
 

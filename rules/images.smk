@@ -23,6 +23,14 @@ if STUDY.source == "images":
     def step_params(step, job):
         return lambda wildcards: [core.to_state() for core in step_cores(step, job, wildcards)]
 
+    def step_stamps(step, job):
+        def stamps(wildcards):
+            cores = step_cores(step, job, wildcards)
+            files = [file for core in cores for file in (*core.files, *step.weights(core, SETTINGS))]
+            return [] if PLAN.demo else file_stamps(*dict.fromkeys(files))
+
+        return stamps
+
     def step_inputs(step, job):
         def files(wildcards):
             for core in step_cores(step, job, wildcards):
@@ -45,19 +53,17 @@ if STUDY.source == "images":
 
         return amount
 
-    def slide_files(wildcards):
+    def slide_core(wildcards):
         core = next(core for core in IMAGE_CORES.values() if core.slide == wildcards.slide)
         return replace(core.for_registration(), name="")
 
+    def slide_inputs(wildcards):
+        tma_map = TMA_MAPS[wildcards.slide]
+        return existing([*slide_core(wildcards).files, tma_map, corrected_grid(tma_map)])
+
     rule find_cores:
         input:
-            lambda wildcards: existing(
-                [
-                    *slide_files(wildcards).files,
-                    TMA_MAPS[wildcards.slide],
-                    corrected_grid(TMA_MAPS[wildcards.slide]),
-                ]
-            ),
+            slide_inputs,
         output:
             tma_record(OUT, "{slide}"),
         log:
@@ -70,7 +76,8 @@ if STUDY.source == "images":
             mem_mb=memory(3000),
             runtime=minutes(15, per_gb=2),
         params:
-            core=lambda wildcards: slide_files(wildcards).to_state(),
+            core=lambda wildcards: slide_core(wildcards).to_state(),
+            given=lambda wildcards: file_stamps(*slide_inputs(wildcards)),
             uses=uses("imaging.registered", code=["steps.find_cores"]),
         script:
             "../workflow/scripts/find_cores.py"
@@ -93,6 +100,7 @@ if STUDY.source == "images":
                 runtime=by_size(job, 10, 0.005 * len(STUDY.panel), sum),
             params:
                 cores=step_params(REGISTER, job),
+                given=step_stamps(REGISTER, job),
                 uses=uses(*REGISTER.settings, code=[REGISTER.module]),
             script:
                 "../workflow/scripts/register_rounds.py"
@@ -113,6 +121,7 @@ if STUDY.source == "images":
                 runtime=by_size(job, 10, 0.2, sum),
             params:
                 cores=step_params(SEGMENT, job),
+                given=step_stamps(SEGMENT, job),
                 uses=uses(*SEGMENT.settings, code=[SEGMENT.module]),
             script:
                 "../workflow/scripts/segment_cells.py"
@@ -133,6 +142,7 @@ if STUDY.source == "images":
                 runtime=by_size(job, 10, 0.005 * len(STUDY.panel), sum),
             params:
                 cores=step_params(MEASURE, job),
+                given=step_stamps(MEASURE, job),
                 uses=uses(*MEASURE.settings, code=[MEASURE.module]),
             script:
                 "../workflow/scripts/measure_cells.py"

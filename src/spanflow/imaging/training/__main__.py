@@ -3,11 +3,14 @@
 import argparse
 import re
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 from spanflow.errors import InputError
+from spanflow.imaging.nuclei import open_network
+from spanflow.imaging.paths import SHIPPED_WEIGHTS
 from spanflow.imaging.training.examples import Batches, read_examples
-from spanflow.locations import RESOURCES
+from spanflow.imaging.training.scores import f1_score
 
 
 def main() -> None:
@@ -22,9 +25,7 @@ def main() -> None:
         help="one for all folders, or one each; 0 goes by nucleus size",
     )
     add("--leave-out", default="(?!)", help="a regular expression: images with such names are only scored")
-    add(
-        "--start", type=Path, default=RESOURCES / "segmentation" / "nuclei.onnx", help="weights to start from"
-    )
+    add("--start", type=Path, default=SHIPPED_WEIGHTS, help="weights to start from")
     add("--from-nothing", action="store_true", help="start from random weights")
     add("--steps", type=int, default=1000)
     add("--rate", type=float, default=0.003)
@@ -40,6 +41,13 @@ def main() -> None:
     if not training:
         parser.error("--leave-out matches every image")
 
+    if not (find_spec("torch") and find_spec("onnx")):
+        sys.exit(
+            "spanflow: training needs PyTorch and onnx.\n  To fix it: install the extra spanflow[training]."
+        )
+    if not options.from_nothing:
+        open_network(options.start)
+
     import torch
 
     from spanflow.imaging.training import network
@@ -48,6 +56,13 @@ def main() -> None:
     model = network.Network() if options.from_nothing else network.load(options.start)
     network.fit(model, Batches(training, options.seed), options.steps, options.rate)
     network.save(model, options.out)
+    for folder, found in sets.items():
+        if scored := [example for example in found if left_out(example.name)]:
+            before = "" if options.from_nothing else f" ({f1_score(scored, options.start):.3f} before)"
+            open_network.cache_clear()
+            print(
+                f"{folder}: F1 {f1_score(scored, options.out):.3f}{before} on {len(scored)} left-out images"
+            )
 
 
 if __name__ == "__main__":
