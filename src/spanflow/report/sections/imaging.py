@@ -20,7 +20,7 @@ from spanflow.report.style import BLUE, ORANGE, VERMILION, panels
 from spanflow.report.tissue import example_cores
 from spanflow.study.core_inputs import core_inputs
 
-_CLOSE_UP_UM, _MOST_SLIDES = 130, 8
+_CLOSE_UP_UM, _MOST_SLIDES = 100, 8
 
 
 def build(results: Results) -> Section | None:
@@ -61,7 +61,7 @@ def _outlines(results: Results, inputs: dict[str, CoreInputs], usable: dict[str,
     for axis, core in zip(axes, cores, strict=True):
         xy = pd.read_parquet(results.layout.core_cells(core), columns=["x", "y"]).to_numpy()
         x, y = xy[np.linalg.norm(xy - np.median(xy, axis=0), axis=1).argmin()]
-        preview = _preview(results, inputs[core], close_up=(x, y, _CLOSE_UP_UM))
+        preview = _preview(results, inputs[core], longest=500, close_up=(x, y, _CLOSE_UP_UM))
         _show(axis, preview, preview.outlines, ORANGE, 1, core)
     guides = sorted({channel.marker for channel in inputs[cores[0]].for_segmentation().channels})
     grown = f"grown along {some(guides)}" if guides else f"grown by up to {imaging.cell_expansion_um:g} µm"
@@ -160,7 +160,9 @@ def _lost_cells(results: Results, inputs: dict[str, CoreInputs], worst: pd.DataF
             0.65,
             f"{core}, round {number}: {share:.0f}%",
         )
-    caption = "The cores that lost most. Cells that failed the round are red, on the reference round's stain."
+    caption = (
+        "The cores that lost most. Cells that failed the round are coloured, on the reference round's stain."
+    )
     return [Plot("lost_cells", caption, figure, worst[["core", "round", "cells", "lost"]], picture=True)]
 
 
@@ -169,7 +171,11 @@ def _corrections(usable: dict[str, Any]) -> list[Block]:
     clipped = (
         pd.DataFrame([record["clipped"] for record in usable.values()]).mean().sort_values(ascending=False)
     )
-    if len(clipped):
+    if len(clipped) and clipped.max() < 0.001:
+        blocks.append(
+            f"Autofluorescence was subtracted from {len(clipped)} markers, and hardly any cell fell below zero."
+        )
+    elif len(clipped):
         caption = (
             "Autofluorescence was subtracted from these markers, and values below zero were set to zero. Up to half "
             "of the cells that lack a marker end there by noise. Far more suggests a wrong exposure or dark level."
