@@ -11,11 +11,12 @@ if STUDY.source:
     else:
         MEASURED = [path(core) for core in STUDY.cores.index for path in (OUT.core_cells, OUT.core_record)]
 
+    SHEETS = [*STUDY.core_sheets, *([STUDY.file("panel")] if STUDY.panel else [])]
+
     rule collect_cells:
         input:
             MEASURED,
-            STUDY.core_sheets,
-            [STUDY.file("panel")] if STUDY.panel else [],
+            SHEETS,
         output:
             OUT.collected_cells,
             OUT.exclusions("cells"),
@@ -27,6 +28,7 @@ if STUDY.source:
             mem_mb=memory(2000, times_input=2),
             runtime=minutes(10, per_gb=10),
         params:
+            given=file_stamps(*(MEASURED if STUDY.source == "table" else []), *SHEETS),
             uses=uses("pixel_size_um", "cell_table", "filters", code=["steps.collect"]),
         script:
             "../workflow/scripts/collect_cells.py"

@@ -63,12 +63,13 @@ def test_faults_of_all_files_are_told_at_once(study):
     change(study / "clinical.csv", lambda sheet: sheet.replace({"event": {"0": "2"}}))
     (study / "features").mkdir()
     (study / "features" / "mine.csv").write_text("patient,f\nP01,high\n")
-    (study / "panel.csv").write_text("marker\nKi-67\n")
+    (study / "panel.csv").write_text("marker,role\nKi-67,\ndna1,nuclear\n")
     message = refusal(study)
     for part in (
         "what '2' means",
         "'high' is not a number",
         "Did you mean 'Ki67'",
+        "Did you mean 'DNA_1'",
         "Did you mean 'PanCK'",
         "no model 'spam'",
     ):
@@ -183,6 +184,7 @@ def test_large_tables_are_judged_by_their_headers(study, told, monkeypatch):
 def test_one_patient_with_no_outcome_is_enough_to_apply_a_model(tmp_path):
     study = write_study(tmp_path, count=1, frozen_model="model.json", covariates=["age"])
     change(study / "clinical.csv", lambda sheet: sheet[["patient", "age"]])
+    change(study / "cells.csv", lambda cells: cells.drop(columns="core"))
     check_study(Study.open(study))
     assert not Study.open(study).has_outcome
 

@@ -175,6 +175,13 @@ def test_include_matches_values_however_yaml_typed_them(read, values, wanted):
     assert list(selected) == list(SHEET["patient"][2::3])
 
 
+def test_include_may_name_patients(read):
+    settings = {"include": {"patient": ["P02", "P05"]}}
+    clinical = read(**settings)
+    assert list(select_patients(clinical, Settings(**settings), SHEET["patient"])[0]) == ["P02", "P05"]
+    assert "patient" not in clinical.table
+
+
 def test_a_slip_in_include_is_caught(read, tmp_path):
     settings = {"include": {"site": ["rectum", "sigmiod"]}}
     clinical = read({"site": np.resize(["Rectum", "Sigmoid", "Caecum"], 30)}, **settings)

@@ -41,7 +41,7 @@ INFORM = {
 BOX = {"Object Id": [0, 1], "XMin": [10, 290], "XMax": [30, 310], "YMin": [4, 40], "YMax": [12, 60]}
 LAYOUTS = {
     "plain": placed("x", "y", MICRONS)
-    | spelled("{}", "{}:sd")
+    | spelled("{}", "{}:sd", "{}:nucleus")
     | {"cell_id": [1, 2], "Area": OTHER, "QC_score": OTHER},
     "plain, in capitals": placed("X", "Y", MICRONS) | spelled("{}"),
     "mcmicro": {"CellID": [1, 2]}
@@ -183,10 +183,19 @@ def test_phenotypes_in_several_columns_become_one_type(write):
         ),
         ("plain", {"sample": ["a", "b"], "fov": [1, 1]}, ["a_1", "b_1"]),
         ("plain", {"Core": ["007", "7"]}, ["007", "7"]),
+        ("plain", {"core": ["12/3", "A:3"]}, ["12_3", "A:3"]),
     ],
 )
 def test_separate_images_in_one_file_are_separate_cores(write, layout, columns, cores):
     assert list(read_cells(write(LAYOUTS[layout] | columns), 0.5)["core"]) == cores
+
+
+def test_spellings_of_one_class_are_one_class_but_those_of_a_core_are_refused(write):
+    table = {"x": 1, "y": [1, 2, 3, 4], "compartment": ["Tumor bed", "TUMOR BED.", "Tumor\xa0bed", "Stroma"]}
+    assert list(read_cells(write(table))["compartment"]) == [*["Tumor bed"] * 3, "Stroma"]
+    for core, message in (("a1", "differ only in letter case"), ("Total", "a row of totals")):
+        with pytest.raises(InputError, match=message):
+            read_cells(write(table | {"core": ["A1", "A1", "A1", core]}))
 
 
 def test_qupath_annotations_are_not_cells(write):
@@ -211,6 +220,12 @@ def test_of_mcmicros_files_for_one_image_the_whole_cells_are_read(write, tmp_pat
     write({"marker_name": ["CD8", "PanCK"]}, "markers.csv")
     assert_the_two_cells(read_cells(tmp_path, 0.5))
     assert list(read_cells(tmp_path, 0.5, region="nucleus")["CD8"]) == OTHER
+
+
+def test_cores_that_are_numbered_on_each_slide_take_its_folders_name(write, tmp_path):
+    for name in ("TMA1/1", "TMA1/2", "TMA2/1"):
+        write(LAYOUTS["mcmicro"], f"{name}--unmicst_cell.csv")
+    assert list(read_cells(tmp_path, 0.5)["core"].unique()) == ["TMA1_1", "TMA1_2", "TMA2_1"]
 
 
 @pytest.mark.parametrize("matrix", [np.array, sparse.csr_matrix, sparse.csc_matrix])
@@ -267,7 +282,11 @@ def test_markers_are_told_from_other_numbers():
     others = "CellID cell.id Area nucleus_area MinorAxisLength axis_major_length centroid-0 X_withinTile size:size "
     others += "ClusterID neighborhood10 QC_Score UMAP1 CD3_positive CD4+ICOS+ Z tile_nr Solidity patient_id area_um2"
     assert [name for name in markers.split() if not is_marker(name)] == []
-    assert [name for name in [*others.split(), "Unnamed: 0", "Cell Area (µm²)"] if is_marker(name)] == []
+    assert [
+        name
+        for name in [*others.split(), "Unnamed: 0", "MAJORAXISLENGTH", "Cell Area (µm²)"]
+        if is_marker(name)
+    ] == []
 
 
 @pytest.mark.parametrize(

@@ -146,6 +146,33 @@ def test_one_image_a_core_without_names_or_size(tmp_path, capsys):
     )
 
 
+def test_cores_take_their_files_whole_names_unless_a_sheet_has_shorter_ones(tmp_path):
+    for core in ("P1", "P2"):
+        image(tmp_path / f"{core}_scan.ome.tif", ["DAPI", "CD3"])
+    assert list(drafted(tmp_path).cores.index) == ["P1_scan", "P2_scan"]
+    (tmp_path / "cores.csv").write_text("core,patient\nP1,a\nP2,b\n")
+    (tmp_path / "panel.csv").unlink()
+    assert drafted(tmp_path).panel[0].file == "{core}_scan.ome.tif"
+
+
+def test_real_mcd_files(shared, tmp_path):
+    for file in (shared / "data" / "images" / "imc_formats" / "raw").glob("*.mcd"):
+        (tmp_path / file.name).symlink_to(file)
+    study = drafted(tmp_path)
+    assert [channel.marker for channel in study.panel] == ["107Ag", "Cytoker", "Laminin", "YBX1", "H3K27Ac"]
+    assert (len(study.cores), study.settings.pixel_size_um) == (6, 1)
+
+
+def test_blank_channels_and_tma_maps_give_a_draft_that_passes(tmp_path):
+    image(tmp_path / "scans" / "TMA1.ome.tif", ["DAPI", "Blank", "CD3"])
+    (tmp_path / "tma").mkdir()
+    (tmp_path / "tma" / "TMA1.csv").write_text(",1,2\nA,P1,P2\nB,P3,P4\n")
+    study = drafted(tmp_path)
+    assert [channel.marker for channel in study.panel] == ["DAPI", "CD3"]
+    assert list(study.cores["patient"]) == ["P1", "P2", "P3", "P4"]
+    check_study(study)
+
+
 def test_cell_dive_files(tmp_path):
     for region in ("R000", "R001"):
         for name in (

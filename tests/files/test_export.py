@@ -10,9 +10,11 @@ from small_studies import change, write_study
 
 from spanflow import InputError, read_cells
 from spanflow.cells import outlines
-from spanflow.formats.cell_store import CellStore
+from spanflow.formats.cell_store import CellsDescription, CellStore, Core, store_schema, write_store
 from spanflow.formats.geojson_regions import read_regions
 from spanflow.formats.masks import read_labels, write_mask
+from spanflow.formats.output import write_json
+from spanflow.imaging.paths import tma_record
 from spanflow.layout import Layout
 from spanflow.steps import export
 from spanflow.steps.collect import collect_cells
@@ -51,9 +53,9 @@ def test_anndata_holds_the_cells_and_reads_back_as_a_cell_table(prepared):
 def test_outlines_of_a_table_are_in_pixels_and_hold_their_cells(prepared):
     folder, layout = prepared
     with pytest.raises(InputError, match="Set `pixel_size_um`"):
-        export.export_outlines(Study.open(folder).settings, layout)
+        export.export_outlines(Study.open(folder), layout)
     configure(folder, pixel_size_um=0.5)
-    export.export_outlines(Study.open(folder).settings, layout)
+    export.export_outlines(Study.open(folder), layout)
     cells = CellStore(layout.prepared_cells).read("c02").cells
     features = json.loads((export.outlines_folder(layout) / "c02.cells.geojson").read_text())["features"]
     shapes = [shapely.geometry.shape(feature["geometry"]) for feature in features]
@@ -64,8 +66,26 @@ def test_outlines_of_a_table_are_in_pixels_and_hold_their_cells(prepared):
     )
     domains = read_regions(export.outlines_folder(layout) / "c02.domains.geojson", 0.5)
     assert len(domains) == 3
+    assert all(area.buffer(0.02).length == pytest.approx(area.length, rel=0.01) for area in domains.values())
     for name, area in domains.items():
         assert list(shapely.contains_xy(area, cells["x"], cells["y"])) == list(cells[name])
+
+
+def test_outlines_of_a_tma_core_lie_at_its_place_on_the_slide(tmp_path):
+    layout, mask = Layout(tmp_path / "results"), np.zeros((20, 30), int)
+    mask[4:9, 20:25] = 7
+    (tmp_path / "tma").mkdir()
+    (tmp_path / "tma" / "T.csv").write_text(",1\nA,P1\n")
+    (tmp_path / "panel.csv").write_text("marker,file\nDAPI,{slide}.tif\n")
+    write_mask(mask, 0.5, layout.mask("T_A1"))
+    write_json(
+        {"cores": {"T_A1": {"boxes": {2: [100, 120, 700, 730], 1: [0, 20, 0, 30]}}}}, tma_record(layout, "T")
+    )
+    core = Core("T_A1", "P1", "T", pd.DataFrame({"x": [11.0], "y": [3.0], "label": [7]}))
+    write_store([core], CellsDescription(from_images=True), store_schema(core.cells), layout.prepared_cells)
+    export.export_outlines(Study.open(tmp_path, {"pixel_size_um": 0.5}), layout)
+    outline = shapely.from_geojson((export.outlines_folder(layout) / "T_A1.cells.geojson").read_text())
+    assert outline.bounds == (720, 104, 725, 109)
 
 
 def test_outlines_of_a_mask_draw_the_same_mask_again(tmp_path, monkeypatch):

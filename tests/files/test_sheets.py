@@ -25,6 +25,7 @@ SAVED_AS = {
     "decimal commas": SEMICOLONS.replace(".", ",").encode(),
     "quoted decimal commas": CLEAN.replace("12.5", '"12,5"').encode(),
     "grouped thousands": CLEAN.replace("1400", '"1,400.0"').encode(),
+    "full-width digits": CLEAN.replace("1400", "\uff11400").encode(),
     "bars": CLEAN.replace(",", "|").encode(),
     "sep line": f"sep=;\n{SEMICOLONS}".encode(),
     "title": f"Cohort A, final; checked\n\nExported:,today\n{CLEAN}".encode(),

@@ -30,7 +30,7 @@ def territories(xy: Array, radius: Array | float) -> Array:
 
 def domain_outline(territory: Array) -> Any:
     """The union of its cells' territories, without the slivers that rounding leaves between them."""
-    return shapely.union_all(shapely.set_precision(territory, 0.01), grid_size=0.01).simplify(0.25)
+    return shapely.union_all(shapely.buffer(territory, 0.05, join_style="mitre")).simplify(0.25)
 
 
 def mask_outlines(mask: Path, labels: Array, xy: Array) -> Iterator[tuple[int, Any]]:

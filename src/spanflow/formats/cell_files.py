@@ -1,6 +1,7 @@
 """One file of cells, brought to our terms: micrometres, a column a marker, and plain names."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import chain
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from spanflow.arrays import Array
 from spanflow.errors import InputError, some
 from spanflow.formats.cell_store import TEXT_COLUMNS
 from spanflow.formats.dialects.base import REGIONS, STATISTICS, Dialect, Formula, Measure, named, number
@@ -20,6 +22,7 @@ from spanflow.settings.inputs import CellTable
 
 NOT_MARKERS = ("core", "patient", "slide", "x", "y", "label", "area_um2", *TEXT_COLUMNS)
 MOST_MARKERS = 1000
+_COST_OF_A_COMBINATION = 500
 
 
 class CellFile:
@@ -70,30 +73,32 @@ class CellFile:
         columns = chain(self.dialect.x.columns, *(formula.columns for formula in formulas))
         return self.table.batches(list(dict.fromkeys(columns)))
 
-    def _texts(self, batch: Batch, formula: Formula) -> pa.DictionaryArray:
-        """The formula is worked out once for each combination of values. "" is missing."""
-        columns = [
-            pc.dictionary_encode(self.table.texts(batch, c).fill_null("").combine_chunks())
-            for c in formula.columns
-        ]
+    def _named(self, batch: Batch, keys: Sequence[str]) -> tuple[list[dict[str, str]], Array]:
+        """Each combination of those names that occurs, with "" for missing, and which of them each row has."""
+        formulas = {key: self.names[key] for key in keys if key in self.names}
+        columns = {
+            column: pc.dictionary_encode(self.table.texts(batch, column).fill_null("").combine_chunks())
+            for column in {column for formula in formulas.values() for column in formula.columns}
+        }
         codes = np.zeros(len(batch.table), np.int64)
-        for column in columns:
+        for column in columns.values():
             codes = pd.factorize(codes * len(column.dictionary) + column.indices.to_numpy())[0]
         # Codes are numbered in order of appearance, so each first occurs where their running maximum rises.
         firsts = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
-        rows = zip(*(column.take(firsts).to_pylist() for column in columns), strict=True)
-        merged, texts = pd.factorize(np.array([formula.combine(*map(tidy, row)) for row in rows], object))
-        return pa.DictionaryArray.from_arrays(merged[codes], pa.array(texts, pa.string()))
+        texts = {name: list(map(tidy, column.take(firsts).to_pylist())) for name, column in columns.items()}
+        combinations = [dict.fromkeys(keys, "") for _ in firsts]
+        for key, formula in formulas.items():
+            combine = cache(formula.combine)
+            for names, *row in zip(combinations, *(texts[column] for column in formula.columns), strict=True):
+                names[key] = combine(*row)
+        return combinations, codes
 
-    def _named(self, batch: Batch, keys: Sequence[str]) -> dict[str, pa.Array]:
-        blank = pa.DictionaryArray.from_arrays(np.zeros(len(batch.table), int), [""])
-        return {key: self._texts(batch, self.names[key]) if key in self.names else blank for key in keys}
-
-    def labels(self) -> Iterator[tuple[pd.DataFrame, int]]:
-        """Each row's names, as categories, without reading its numbers; and what that cost."""
+    def labels(self) -> Iterator[tuple[list[tuple[dict[str, str], int]], int]]:
+        """For each batch, its combinations of names with their counts, and the cost. No numbers are read."""
         for batch in self._batches(list(self.names.values())):
-            texts = self._named(batch, ("core", "patient", "slide", "skip", *TEXT_COLUMNS))
-            yield pa.table(texts).to_pandas(use_threads=False), batch.cost
+            combinations, codes = self._named(batch, ("core", "patient", "slide", "skip", *TEXT_COLUMNS))
+            cost = batch.cost + _COST_OF_A_COMBINATION * len(combinations)
+            yield list(zip(combinations, np.bincount(codes).tolist(), strict=True)), cost
 
     def cells(self, pixel_size_um: float | None) -> Iterator[pa.Table]:
         """Batches of cells. `core` is "" where the file does not name one."""
@@ -105,10 +110,13 @@ class CellFile:
         keys = [key for key in ("core", *TEXT_COLUMNS, "skip") if key in self.names]
         label = [number(self._label)] if self._label else []
         for batch in self._batches([*measured.values(), *label, *(self.names[key] for key in keys)]):
-            texts = self._named(batch, ["core", *keys])
-            arrays = {key: text.cast(pa.string()) for key, text in texts.items()}
-            for key in set(arrays).intersection(TEXT_COLUMNS):
-                arrays[key] = pc.if_else(pc.equal(arrays[key], ""), None, arrays[key])
+            combinations, codes = self._named(batch, ["core", *keys])
+            arrays = {
+                key: pa.array(
+                    [c[key] or (None if key in TEXT_COLUMNS else "") for c in combinations], pa.string()
+                ).take(codes)
+                for key in ("core", *keys)
+            }
             for name, formula in measured.items():
                 values = formula.combine(*(self.table.floats(batch, column) for column in formula.columns))
                 arrays[name] = values * scales[name] if name in scales else values

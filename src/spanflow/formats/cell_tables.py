@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -15,9 +16,11 @@ import pyarrow.compute as pc
 from spanflow.errors import InputError, Problems, choices, some
 from spanflow.formats.cell_files import NOT_MARKERS, CellFile
 from spanflow.formats.cell_store import TEXT_COLUMNS
+from spanflow.formats.core_names import name_cores
 from spanflow.formats.dialects import mcmicro, steinbock
-from spanflow.formats.dialects.base import Dialect, short_name
-from spanflow.formats.grids import tidy
+from spanflow.formats.dialects.base import Dialect
+from spanflow.formats.grids import commonest_spellings
+from spanflow.formats.raw_tables import reading
 from spanflow.settings.inputs import CellTable
 
 __all__ = ["NOT_MARKERS", "Survey", "cell_files", "is_table", "read_cells", "survey_files"]
@@ -29,7 +32,7 @@ _COMPANION = re.compile(
     r"(markers|panel|images|readme|channelnames|.*_summary|.*_(tissue_seg|score)_data|.*summary_results)\.\w+",
     re.I,
 )
-_COST_OF_A_FILE = 200_000
+_COST_OF_A_FILE, _MOST_HEADERS = 300_000, 20
 
 
 def is_table(file: Path) -> bool:
@@ -73,7 +76,8 @@ class Survey:
     # Each marker's region and statistic.
     markers: dict[str, str] = field(default_factory=dict)
     columns: set[str] = field(default_factory=set)
-    values: dict[str, set[str]] = field(default_factory=lambda: {key: set() for key in TEXT_COLUMNS})
+    # How many cells have each cell type and compartment, as spelled.
+    counts: dict[str, Counter[str]] = field(default_factory=lambda: {key: Counter() for key in TEXT_COLUMNS})
     # The first file of each kind and unit.
     examples: dict[tuple[str, str | None], CellFile] = field(default_factory=dict)
     complete: bool = True
@@ -85,39 +89,22 @@ class Survey:
     def dialects(self) -> list[Dialect]:
         return [example.dialect for example in self.examples.values()]
 
+    @cached_property
+    def _spellings(self) -> dict[str, dict[str, str]]:
+        return {key: commonest_spellings(counts) for key, counts in self.counts.items()}
+
+    @property
+    def values(self) -> dict[str, set[str]]:
+        """The cell types and the compartments."""
+        return {key: set(spellings.values()) for key, spellings in self._spellings.items()}
+
+    def respelled(self, cells: pd.DataFrame) -> pd.DataFrame:
+        """'TUMOR' and 'Tumor' are one class, under the commoner spelling."""
+        changes = {key: {a: b for a, b in names.items() if a != b} for key, names in self._spellings.items()}
+        return cells.replace(changes) if any(changes.values()) else cells
+
     def core_names(self, listed: Collection[str] = ()) -> dict[tuple[Path, str], str]:
-        """What to call each file's cores. A file with one core may be listed by its own name or by the core's."""
-        known = {short_name(name): name for name in listed} | {name: name for name in listed}
-        files_with = Counter(given for file in self.files for given in file.cores)
-        stems = Counter(short_name(file.path.name) for file in self.files)
-        folders = len({file.path.parent for file in self.files})
-        names: dict[tuple[Path, str], str] = {}
-        found_in: dict[str, Path] = {}
-        for file in self.files:
-            stem = short_name(tidy(file.path.name))
-            if 1 < stems[stem] == len(self.files) == folders:
-                stem = file.path.parent.name  # a folder a core, each with its cells.csv
-            for given in file.cores or [""]:
-                # Cores that are numbered anew in each file take its name as well.
-                options = [given] if given and files_with[given] == 1 else []
-                if len(file.cores) <= 1:
-                    options += [stem, tidy(file.path.stem)]
-                options += [f"{stem}_{given}"] if given else []
-                if not options:
-                    cause = f"{file.cores[given]:,} cell(s) have no core, and the others have one."
-                    raise InputError(file.path, cause, "Fill it in, or remove those rows.")
-                matches = (known.get(option) or known.get(short_name(option)) for option in options)
-                name = names[file.path, given] = next(filter(None, matches), options[0])
-                if name in found_in or (given in known and files_with[given] > 1 and name not in listed):
-                    twin = found_in.get(name) or next(
-                        f.path for f in self.files if given in f.cores and f is not file
-                    )
-                    cause = f"the core '{name if name in found_in else given}' is also in {twin}."
-                    raise InputError(
-                        file.path, cause, "Keep one table of each core, or give them different names."
-                    )
-                found_in[name] = file.path
-        return names
+        return name_cores({file.path: file.cores for file in self.files}, listed)
 
     def cores(
         self, names: dict[tuple[Path, str], str], pixel_size_um: float | None
@@ -130,7 +117,7 @@ class Survey:
                 continue
             try:
                 for given, cells in _by_core(CellFile(file.path, self.settings).cells(pixel_size_um), file):
-                    yield names[file.path, given], cells
+                    yield names[file.path, given], self.respelled(cells)
             except InputError as fault:
                 if len(file.cores) > 1 or len(self.files) == 1:
                     raise
@@ -174,12 +161,19 @@ def _too_many(path: Path, core: str) -> InputError:
 def survey_files(files: Sequence[Path], settings: CellTable, budget: float = math.inf) -> Survey:
     """Every header is read, and the names in about `budget` bytes of rows. Of many files, one may be faulty."""
     survey, spelled = Survey(settings), set[str]()
+    by_first_line: dict[bytes, CellFile] = {}
     for path in files:
         survey.files.append(file := FileSurvey(path))
         try:
-            source = CellFile(path, settings)
+            with reading(path, "a table"), path.open("rb") as opened:
+                line = opened.readline(100_000)
+            # Once time is short, a file that starts as an earlier one did is taken to be like it.
+            source = (budget <= 0 and by_first_line.get(line)) or CellFile(path, settings)
+            if len(by_first_line) < _MOST_HEADERS:
+                by_first_line[line] = source
             if source.names and budget > 0:
-                budget -= _COST_OF_A_FILE + _count(source, file, survey, budget)
+                budget -= _count(source, file, survey, budget)
+            budget -= _COST_OF_A_FILE
         except InputError as fault:
             if len(file.cores) > 1:
                 raise
@@ -213,17 +207,16 @@ def _count(source: CellFile, file: FileSurvey, survey: Survey, budget: float) ->
         if spent > budget:
             return spent
         spent += cost
-        survey.skipped.update(labels["skip"][labels["skip"] != ""])
-        labels = labels[labels["skip"] == ""]
-        for (core, *owner), size in (
-            labels.groupby(["core", "patient", "slide"], observed=True).size().items()
-        ):
-            file.cores[core] += size
-            file.owners.setdefault(core, set()).add((owner[0], owner[1]))
+        for names, size in labels:
+            if names["skip"]:
+                survey.skipped[names["skip"]] += size
+                continue
+            file.cores[core := names["core"]] += size
+            file.owners.setdefault(core, set()).add((names["patient"], names["slide"]))
             if file.cores[core] > MOST_CELLS_A_CORE:
                 raise _too_many(file.path, core)
-        for key, values in survey.values.items():
-            values.update(filter(None, labels[key].unique()))
+            for key in filter(names.get, TEXT_COLUMNS):
+                survey.counts[key][names[key]] += size
     file.counted = True
     return spent
 
@@ -278,6 +271,6 @@ def read_cells(path: str | Path, pixel_size_um: float | None = None, **options: 
             )
     if not sum(map(len, parts)):
         raise InputError(path, "holds no cells.", "Export it again.")
-    cells = pd.concat(parts, ignore_index=True)
+    cells = survey.respelled(pd.concat(parts, ignore_index=True))
     labelled = [key for key in TEXT_COLUMNS if survey.values[key]]
     return cells[["core", "x", "y", *labelled, *survey.markers]]

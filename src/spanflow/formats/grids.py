@@ -5,7 +5,7 @@ import io
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -22,6 +22,7 @@ MOST_TITLE_ROWS = 50
 _PADDING = " \t\r\n\x00\xa0\u2007\u202f\u200b\u200e\u200f\u3000\ufeff"
 # The two ways of keeping a spreadsheet from evaluating text: ="007", and the quote that we write ourselves.
 _GUARDED = re.compile(r"""="(.*)"|'([-=+@'].*)""", re.DOTALL)
+_NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 csv.field_size_limit(2**24)
 
 
@@ -38,7 +39,25 @@ def tidy(cell: str) -> str:
     cell = cell.strip(_PADDING)
     if cell[:1] in ("=", "'") and (guarded := _GUARDED.fullmatch(cell)):
         cell = guarded[1] or guarded[2] or ""
-    return cell if cell.isascii() else unicodedata.normalize("NFC", cell)
+    return cell if cell.isascii() else unicodedata.normalize("NFC", cell).replace("\xa0", " ")
+
+
+def narrowed(text: str) -> str:
+    """With full-width digits and signs, as East Asian keyboards type them, in their ASCII forms."""
+    return text if text.isascii() else text.translate(_NARROW)
+
+
+def spelling_key(text: str) -> str:
+    """What 'Male', 'male' and 'male.' share."""
+    return " ".join(narrowed(text).casefold().removesuffix(".").split())
+
+
+def commonest_spellings(counts: Mapping[str, int]) -> dict[str, str]:
+    """For each text, the spelling of it that is used most."""
+    commonest: dict[str, str] = {}
+    for text in sorted(counts, key=lambda text: (-counts[text], text)):
+        commonest.setdefault(spelling_key(text), text)
+    return {text: commonest[spelling_key(text)] for text in counts}
 
 
 def name_key(name: str) -> str:

@@ -112,7 +112,7 @@ class RawTable(ABC):
         if len(names) > MOST_COLUMNS:
             cause = f"has {len(names):,} columns, and the limit for a cell table is {MOST_COLUMNS:,}."
             raise InputError(self.path, cause, "Export a row a cell, with fewer measurements.")
-        names = [" ".join(grids.tidy(name).split()) for name in names]
+        names = [" ".join(grids.narrowed(grids.tidy(name)).split()) for name in names]
         # Some exports repeat a column, so the first keeps its name.
         first = {name: at for at, name in reversed(list(enumerate(names)))}
         self.columns = [
@@ -125,9 +125,9 @@ def _is_numeric(kind: pa.DataType) -> bool:
     return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
 
 
-def _mostly_numbers(cells: Sequence[str]) -> bool:
-    given = [cell for cell in cells if cell.casefold() not in MISSING]
-    return any(map(is_number, given)) or not given
+def _holds_numbers(cells: Sequence[str]) -> bool:
+    """One number is enough, so that text among numbers is an error and not a reason to pass the column over."""
+    return any(map(is_number, cells)) or all(cell.casefold() in MISSING for cell in cells)
 
 
 class TextTable(RawTable):
@@ -163,7 +163,7 @@ class TextTable(RawTable):
 
     @cached_property
     def numeric(self) -> list[str]:
-        return [column for column in self.columns if _mostly_numbers(self.examples(column))]
+        return [column for column in self.columns if _holds_numbers(self.examples(column))]
 
     def examples(self, column: str) -> list[str]:
         at = self.columns.index(column)
@@ -258,7 +258,7 @@ class HeldTable(RawTable):
 
     @cached_property
     def numeric(self) -> list[str]:
-        return [column for column in self.columns if _mostly_numbers(self.examples(column))]
+        return [column for column in self.columns if _holds_numbers(self.examples(column))]
 
     def examples(self, column: str) -> list[str]:
         return [str(value) for value in self._table[column].iloc[:_SAMPLE_ROWS]]

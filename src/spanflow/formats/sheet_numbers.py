@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from spanflow.errors import InputError
+from spanflow.formats.grids import narrowed, spelling_key
 
 MISSING = frozenset({"", "na", "n/a", "n.a.", "nan", "#n/a", "#nv", "<na>", "null"})
 
@@ -24,7 +25,7 @@ def is_missing(column: pd.Series) -> pd.Series:
 
 
 def _bare(text: str) -> str:
-    return text.replace("−", "-").removesuffix("%").rstrip()
+    return narrowed(text).replace("−", "-").removesuffix("%").rstrip()
 
 
 def _reads_with(text: str, mark: str) -> bool:
@@ -33,6 +34,14 @@ def _reads_with(text: str, mark: str) -> bool:
 
 def is_number(text: str) -> bool:
     return any(_reads_with(_bare(text), mark) for mark in _OTHER)
+
+
+def value_key(value: object) -> str:
+    """What spellings of one value share: 1, 1.0 and '1,00'; 'Dead' and 'dead'."""
+    text = spelling_key(str(value)) or str(value)
+    if re.fullmatch(r"[+-]?\d{1,15}([.,]\d+)?(e[+-]?\d\d?)?", text):
+        return f"{float(text.replace(',', '.')):.15g}"
+    return text
 
 
 def _proves(text: str, mark: str) -> bool:
@@ -81,7 +90,7 @@ def numbers(column: pd.Series, path: Path) -> pd.Series:
             )
         texts = {row: re.sub(rf"[^0-9eE+{mark}-]", "", text).replace(",", ".") for row, text in texts.items()}
     values = {row: float(text) for row, text in texts.items()}
-    if percent := [row for row, text in given.items() if text[-1] == "%"]:
+    if percent := [row for row, text in given.items() if narrowed(text[-1]) == "%"]:
         if len(percent) < len(given):
             raise fault(
                 percent[0], "has a percent sign, and other values have none", "Write all of them alike."

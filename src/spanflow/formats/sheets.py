@@ -19,6 +19,7 @@ __all__ = ["MISSING", "find_column", "find_sheet", "identifiers", "is_missing", 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
 MOST_MB, MOST_ROWS, MOST_COLUMNS = 500, 1_000_000, 100_000
 
+TOTALS = ("total", "totals", "sum", "mean", "average", "median")
 # Other names of our columns, as `name_key` spells them. NAME_id is always one.
 _ALSO_CALLED = {
     "patient": ("patients", "patientno", "patientnumber", "patient-id"),
@@ -203,7 +204,7 @@ def identifiers(column: pd.Series, path: Path) -> pd.Series:
             raise InputError(
                 path, cause, "Give each row its own ID, and remove rows of units or notes.", place
             )
-        if key.rstrip(":") in ("total", "totals", "sum", "mean", "average", "median"):
+        if key.rstrip(":") in TOTALS:
             raise InputError(path, f"'{text}' is a row of totals, not a {column.name}.", "Remove it.", place)
         if key in seen:
             first, spelling = seen[key]

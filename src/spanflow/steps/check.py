@@ -14,6 +14,7 @@ from spanflow.formats.sheets import SUFFIXES, find_column
 from spanflow.learners.registry import check_model_names
 from spanflow.settings import Analysis
 from spanflow.settings.inputs import Files
+from spanflow.steps.architecture_check import check_architecture
 from spanflow.steps.check_patients import check_patients
 from spanflow.steps.check_tables import check_tables
 from spanflow.steps.findings import Findings, listing
@@ -89,6 +90,8 @@ def examine(study: Study, images_exist: bool, most_bytes: int) -> Findings:
             )
     with problems:
         _check_settings(study, problems)
+    with problems:
+        problems.extend(check_architecture(study))
     with problems:
         if not settings.frozen_model:
             _check_analyses(study, description, findings)

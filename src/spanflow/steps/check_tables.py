@@ -1,6 +1,7 @@
 """The input check's part for cell tables."""
 
 from dataclasses import replace
+from difflib import get_close_matches
 
 import numpy as np
 import pandas as pd
@@ -26,12 +27,7 @@ def check_tables(study: Study, findings: Findings, most_bytes: int) -> CellsDesc
     for example in survey.examples.values():
         with problems:
             _tell_kind(example, study, findings)
-    for channel in (c for c in study.panel if not c.file and c.marker not in survey.markers):
-        if channel.marker not in (*study.settings.cell_table.ignore, "") and channel.is_marker:
-            cause = f"the cell tables have no marker '{channel.marker}'."
-            problems.add(study.file("panel"), cause, choices(channel.marker, survey.markers))
-        elif not channel.is_marker:
-            findings.cautions.append(f"The cell tables have no '{channel.marker}', which the panel lists.")
+    _check_panel(study, findings)
     tables, before = TableCells(study, survey), len(problems)
     with problems:
         _check_cores(tables, findings)
@@ -48,6 +44,24 @@ def check_tables(study: Study, findings: Findings, most_bytes: int) -> CellsDesc
                 "Cells", f"{subject}{'' if survey.complete else ' in the first rows'}: {some(names, 40)}."
             )
     return replace(tables.description, cell_types=found["cell_type"], compartments=found["compartment"])
+
+
+def _check_panel(study: Study, findings: Findings) -> None:
+    """A nuclear stain that is misspelled here would be analysed as a marker."""
+    found, chosen = study.survey.markers, study.settings.cell_table
+    unlisted = {name.casefold() for name in found} - {
+        c.marker.casefold() for c in study.panel if c.marker in found
+    }
+    for channel in study.panel:
+        if channel.file or channel.marker in (*found, *chosen.ignore) or chosen.markers is not None:
+            continue
+        if channel.is_marker or get_close_matches(channel.marker.casefold(), unlisted, cutoff=0.8):
+            remedy = (
+                f"{choices(channel.marker, found)} The panel uses the names that `cell_table.rename` gives."
+            )
+            findings.problems.add(
+                study.file("panel"), f"the cell tables have no marker '{channel.marker}'.", remedy
+            )
 
 
 def _tell_kind(example: CellFile, study: Study, findings: Findings) -> None:

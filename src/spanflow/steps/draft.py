@@ -7,11 +7,13 @@ from pathlib import Path
 from spanflow.errors import InputError, some
 from spanflow.formats.output import write_csv, write_text
 from spanflow.steps.findings import listing
+from spanflow.study.cores import read_cores
 from spanflow.study.drafts.base import Draft, flow
 from spanflow.study.drafts.images import draft_images
 from spanflow.study.drafts.patients import draft_patients
 from spanflow.study.drafts.tables import draft_tables
 from spanflow.study.folder import Study
+from spanflow.study.tma import tma_maps
 
 _MOST_FILES = 500_000
 _SLIDES = (".svs", ".ndpi", ".mrxs", ".scn")
@@ -47,8 +49,11 @@ def draft_study(folder: Path) -> None:
     files = _files_in(study)
     tables = set(draft_tables(study, files, draft))
     sheets = [study.file(kind).name for kind in ("sections", "slides") if study.file(kind).exists()]
+    listed = (
+        set(read_cores(study.file("cores")).index) if study.file("cores").exists() and not tables else set()
+    )
     has_images = not (tables or sheets) and draft_images(
-        folder, [f.relative_to(folder) for f in files], draft
+        folder, [f.relative_to(folder) for f in files], listed, draft
     )
     if not sheets and (slides := [file.name for file in files if file.suffix.casefold() in _SLIDES]):
         draft.unknown.append(
@@ -59,6 +64,10 @@ def draft_study(folder: Path) -> None:
     if not (tables or has_images or others or draft.unknown):
         remedy = "Put cell tables or images in it, or your own features in features/. docs/inputs.md lists what is read."
         raise InputError(folder, "holds no cell tables or images that are recognized.", remedy)
+    if has_images and tma_maps(folder, study.settings):  # each image is a slide, and its map names the cores
+        draft.cores = None
+        if draft.panel is not None:
+            draft.panel["file"] = draft.panel["file"].str.replace("{core}", "{slide}")
     draft_patients(study, [file for file in files if file not in tables], draft)
     written = _write(study, draft)
     for heading, items in (

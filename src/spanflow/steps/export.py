@@ -11,9 +11,11 @@ import numpy as np
 from spanflow.cells.domains import DOMAINS
 from spanflow.errors import InputError
 from spanflow.formats.cell_store import CellStore, Core
-from spanflow.formats.output import write_text
+from spanflow.formats.output import read_json, write_text
+from spanflow.imaging.paths import tma_record
 from spanflow.layout import Layout
-from spanflow.settings import Settings
+from spanflow.study.folder import Study
+from spanflow.study.tma import tma_maps
 
 _CELL_RADIUS_UM, _DOMAIN_REACH_UM = 5.0, 15.0
 # QuPath picks a colour for any other class.
@@ -34,26 +36,36 @@ def export_anndata(layout: Layout) -> None:
     write_anndata(CellStore(layout.prepared_cells), CellStore(layout.collected_cells), anndata_file(layout))
 
 
-def export_outlines(settings: Settings, layout: Layout) -> None:
+def export_outlines(study: Study, layout: Layout) -> None:
     store, folder = CellStore(layout.prepared_cells), outlines_folder(layout)
+    on_slides = study.source == "images" and tma_maps(study.folder, study.settings)
     shutil.rmtree(folder, ignore_errors=True)
     for core in store.cores([column for column in store.columns if column not in store.markers]):
         mask = layout.mask(core.name) if store.description.from_images else None
-        cells, domains = _outlines(core, mask, settings.pixel_size_um)
-        _write_geojson(cells, "detection", folder / f"{core.name}.cells.geojson")
+        cells, domains = _outlines(core, mask, study.settings.pixel_size_um)
+        corner = _corner_on_slide(core, layout) if on_slides else (0, 0)
+        _write_geojson(cells, "detection", folder / f"{core.name}.cells.geojson", corner)
         if domains:
-            _write_geojson(domains, "annotation", folder / f"{core.name}.domains.geojson")
+            _write_geojson(domains, "annotation", folder / f"{core.name}.domains.geojson", corner)
+
+
+def _corner_on_slide(core: Core, layout: Layout) -> tuple[int, int]:
+    """Where the mask of a core that was cut from a whole TMA slide starts. The reference round's box is first."""
+    boxes = read_json(tma_record(layout, core.slide))["cores"][core.name]["boxes"]
+    top, _, left, _ = next(iter(boxes.values()))
+    return left, top
 
 
 def _outlines(
     core: Core, mask: Path | None, size: float | None
 ) -> tuple[list[tuple[Any, str]], list[tuple[Any, str]]]:
     """Each cell's outline and class, and each domain's."""
+    import shapely
+
     from spanflow.cells.outlines import domain_outline, mask_outlines, territories
     from spanflow.formats.images import read_header
 
     cells = core.cells
-    size = (read_header(mask).pixel_size_um if mask else None) or size
     if size is None:
         raise InputError("config.yaml", "outlines are written in pixels.", "Set `pixel_size_um`.")
     # Our own positions count from the centre of the first pixel, and QuPath's from its corner.
@@ -66,6 +78,9 @@ def _outlines(
     if "cell_type" in cells:
         classes = cells["cell_type"].fillna("").to_numpy()
     if mask:
+        header = read_header(mask)
+        frame = shapely.box(0, 0, header.width, header.height)
+        domains = [(area.intersection(frame).buffer(0), name) for area, name in domains]
         return [
             (shape, classes[row]) for row, shape in mask_outlines(mask, cells["label"].to_numpy(), xy)
         ], domains
@@ -75,11 +90,13 @@ def _outlines(
     return list(zip(territories(xy, radius / size), classes, strict=True)), domains
 
 
-def _write_geojson(objects: Iterable[tuple[Any, str]], kind: str, path: Path) -> None:
+def _write_geojson(
+    objects: Iterable[tuple[Any, str]], kind: str, path: Path, corner: tuple[int, int] = (0, 0)
+) -> None:
     import shapely
 
     shapes, names = zip(*objects, strict=True)
-    shapes = shapely.set_precision(shapes, 0.01)
+    shapes = shapely.set_precision(shapely.transform(shapes, lambda xy: xy + corner), 0.01)
     features = []
     for geometry, name, empty in zip(
         shapely.to_geojson(shapes), names, shapely.is_empty(shapes), strict=True

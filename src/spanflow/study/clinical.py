@@ -1,7 +1,6 @@
 """clinical.csv: the outcome and the covariates."""
 
 import re
-import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,8 +8,9 @@ from pathlib import Path
 import pandas as pd
 
 from spanflow.errors import InputError, some
+from spanflow.formats.grids import commonest_spellings
 from spanflow.formats.sheet_dates import is_date
-from spanflow.formats.sheet_numbers import is_number
+from spanflow.formats.sheet_numbers import is_number, value_key
 from spanflow.formats.sheets import find_column, identifiers, is_missing, no_column, numbers, read_sheet
 from spanflow.settings import Settings
 from spanflow.settings.inputs import OutcomeColumns
@@ -50,10 +50,11 @@ def read_clinical(path: Path, settings: Settings) -> Clinical:
     if sheet.index.empty:
         raise InputError(path, "lists no patients.", "Add a row for each patient.")
     ids = sheet.pop(options.patient).rename("patient")
+    sheet = sheet.rename(columns={"patient": "patient (not the ID)"})
     with problems:
         identifiers(ids, path)
     if missing := outcomes.value_keys(options.missing):
-        sheet = sheet.mask(sheet.map(outcomes.value_key).isin(missing), "")
+        sheet = sheet.mask(sheet.map(value_key).isin(missing), "")
 
     def column(name: str) -> pd.Series:
         if found := find_column(name, sheet.columns):
@@ -75,8 +76,7 @@ def read_clinical(path: Path, settings: Settings) -> Clinical:
     for name in (*names, *used, *options.categories):
         with problems:
             if find_column(name, [options.patient]) and name in settings.include:
-                table[name] = ids
-                continue
+                continue  # select_patients takes it from the index
             found = column(name)
             if name in predictors and found.name not in categories:
                 _check_predictor(found, path)
@@ -91,7 +91,7 @@ def read_clinical(path: Path, settings: Settings) -> Clinical:
     def by_patient(frame: pd.DataFrame) -> pd.DataFrame:
         return frame.set_axis(pd.Index(ids, name="patient")).sort_index()
 
-    respelled = {str(column(name).name) for name in used if table[name] is not ids} - set(used)
+    respelled = {str(column(name).name) for name in used if name in table} - set(used)
     typed = by_patient(pd.DataFrame({n: c for n, c in table.items() if n not in respelled}, sheet.index))
     typed.attrs.clear()
     if outcome is None or settings.outcome is None:
@@ -148,15 +148,8 @@ def _typed(column: pd.Series, is_category: bool, path: Path) -> pd.Series:
             return numbers(column, path)
         except InputError:
             pass  # told by _check_predictor, if the column is one
-    text, spellings = column.mask(is_missing(column)), dict[str, str]()
-    counts = Counter(text.dropna())
-
-    def key(value: str) -> str:
-        return " ".join(unicodedata.normalize("NFKC", value).casefold().removesuffix(".").split())
-
-    for value in sorted(counts, key=lambda value: (-counts[value], value)):
-        spellings.setdefault(key(value), value)
-    return text.map({value: spellings[key(value)] for value in counts}).astype(object)
+    text = column.mask(is_missing(column))
+    return text.map(commonest_spellings(Counter(text.dropna()))).astype(object)
 
 
 def _check_predictor(column: pd.Series, path: Path) -> None:

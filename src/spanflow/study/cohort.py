@@ -8,11 +8,17 @@ import pandas as pd
 
 from spanflow.errors import InputError, some
 from spanflow.formats.exclusions import Exclusion
+from spanflow.formats.sheet_numbers import value_key
 from spanflow.settings import Settings, Value
 from spanflow.study.clinical import Clinical
-from spanflow.study.outcomes import value_key, value_keys
+from spanflow.study.outcomes import value_keys
 
 MIN_EVENTS = 10
+
+
+def _column(table: pd.DataFrame, name: str) -> pd.Series:
+    """`include` may also name the patients themselves."""
+    return table[name] if name in table else table.index.to_series()
 
 
 def _has_value(column: pd.Series, wanted: list[Value] | Value) -> pd.Series:
@@ -26,7 +32,7 @@ def select_patients(
     """The patients who are included and `measured` and whose outcome is known, and why the others are not."""
     table = clinical.table
     rules = {
-        f"`include` does not list this {column}": _has_value(table[column], wanted)
+        f"`include` does not list this {column}": _has_value(_column(table, column), wanted)
         for column, wanted in settings.include.items()
     }
     if clinical.outcome is not None:
@@ -43,7 +49,7 @@ def select_patients(
 def check_include(clinical: Clinical, settings: Settings, path: Path) -> None:
     """A value that nobody has is a slip if it is the only one, or if it is nearly one that somebody has."""
     for name, wanted in settings.include.items():
-        column = clinical.table[name]
+        column = _column(clinical.table, name)
         known = sorted({f"{v:g}" if isinstance(v, float) else v for v in column.dropna()})
         left_out = [text.casefold() for text in column[~_has_value(column, wanted)].dropna().astype(str)]
         for value in wanted if isinstance(wanted, list) and wanted else [wanted]:

@@ -54,6 +54,9 @@ def _check_size(text: str, path: Path) -> None:
     opened: list[tuple[str | None, int]] = []
     values = 0
     for event in yaml.parse(text, _Loader):
+        if getattr(event, "tag", None) not in (None, "tag:yaml.org,2002:str"):
+            place = f"line {event.start_mark.line + 1}" if event.start_mark else ""
+            raise InputError(path, "a value cannot start with !.", "Put it in quotes.", place)
         if isinstance(event, yaml.CollectionEndEvent):
             anchor, before = opened.pop()
             sizes[anchor] = values - before
@@ -80,11 +83,15 @@ def read_config(path: Path) -> dict[str, Any]:
         content = yaml.load(text, _Loader)
     except OSError as error:
         raise InputError(path, f"cannot be read ({error.strerror}).", "Check its name and place.") from error
-    except yaml.YAMLError as error:
+    except InputError:
+        raise
+    except (yaml.YAMLError, ValueError, OverflowError) as error:  # the others come from a bad \U escape
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None) or str(error)
-        remedy = (
-            "Indent with spaces, not tabs." if "\\t" in problem else "Mend that line, or the one before it."
-        )
+        remedy = "Mend that line, or the one before it."
+        if "'\\t'" in problem:
+            remedy = "Indent with spaces, not tabs."
+        elif "escape" in problem:
+            remedy = "Write paths with / in place of \\."
         raise InputError(
             path, f"is not valid YAML: {problem}.", remedy, f"line {mark.line + 1}" if mark else ""
         ) from error

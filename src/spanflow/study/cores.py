@@ -7,6 +7,7 @@ import pandas as pd
 
 from spanflow.errors import InputError, some
 from spanflow.formats.cell_tables import Survey
+from spanflow.formats.grids import spelling_key
 from spanflow.formats.sheets import identifiers, is_missing, read_sheet, unmangled
 from spanflow.study.problems import ProblemList
 
@@ -27,10 +28,12 @@ def read_cores(path: Path) -> pd.DataFrame:
     sheet, problems = sheet.reindex(columns=["core", "patient", "slide"], fill_value=""), ProblemList()
     for column in ("patient", "slide"):
         sheet[column] = sheet[column].mask(is_missing(sheet[column]), "")
-        spellings = sheet[column].groupby(sheet[column].str.casefold()).unique()
+        spellings = sheet[column].groupby(sheet[column].map(spelling_key)).unique()
         for twins in spellings[spellings.map(len) > 1]:
             problems.add(
-                path, f"the {column}s {some(twins)} differ only in letter case.", "Spell them alike."
+                path,
+                f"the {column}s {some(twins)} differ only in letter case or the like.",
+                "Spell them alike.",
             )
     owners = sheet[sheet["core"] != ""].groupby("core")["patient"].unique()
     for core, patients in owners[owners.map(len) > 1].items():

@@ -10,6 +10,7 @@ import pandas as pd
 
 from spanflow.errors import InputError, some
 from spanflow.formats.sheet_dates import day_numbers, is_date
+from spanflow.formats.sheet_numbers import value_key
 from spanflow.formats.sheets import is_missing, numbers
 from spanflow.settings import Value
 from spanflow.settings.inputs import OutcomeColumns
@@ -26,14 +27,6 @@ _NO_RESPONSE = re.compile(
     re.IGNORECASE,
 )
 _UNIT_WORDS = {"days": "days?|d", "months": "months?|mos?|mths?", "years": "years?|yrs?|y"}
-
-
-def value_key(value: Value) -> str:
-    """What spellings of one value share: 1, 1.0 and '1,00'; 'Dead' and 'dead'."""
-    text = str(value).strip().casefold()
-    if re.fullmatch(r"[+-]?\d{1,15}([.,]\d+)?(e[+-]?\d\d?)?", text):
-        return f"{float(text.replace(',', '.')):.15g}"
-    return text
 
 
 def value_keys(values: Sequence[Value]) -> set[str]:
@@ -112,7 +105,7 @@ def times(column: pd.Series, settings: OutcomeColumns, path: Path) -> tuple[pd.S
             path, f"the unit of time is not stated, and the longest time is {longest:g}.", remedy, place
         )
     unit = unit or "months"
-    if time.median() > 40 * UNITS_A_YEAR[unit]:
+    if time.count() and time.median() > 40 * UNITS_A_YEAR[unit]:
         cause = f"half of the times are over {time.median():g} {unit}, which is longer than any follow-up."
         raise InputError(path, cause, remedy, place)
     if longest > LIFE_YEARS * UNITS_A_YEAR[unit] and set(f"{longest:.0f}") == {"9"}:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from spanflow.errors import InputError
+from spanflow.formats.sheet_numbers import is_number
 from spanflow.formats.sheets import SUFFIXES, find_column, identifiers, numbers, read_sheet
 from spanflow.study.clinical import Clinical
 from spanflow.study.cores import usable_name
@@ -40,11 +41,21 @@ def read_own_features(path: Path) -> pd.DataFrame:
     values = np.empty(sheet.shape)
     for at, (_, column) in enumerate(sheet.items()):
         with problems:
-            values[:, at] = numbers(column, path)
+            values[:, at] = _feature(column, path)
         if len(problems) == _MOST_TOLD:
             break
     problems.raise_any()
     return pd.DataFrame(values, patients, sheet.columns).sort_index()
+
+
+def _feature(column: pd.Series, path: Path) -> pd.Series:
+    try:
+        return numbers(column, path)
+    except InputError as error:
+        if any(map(is_number, column)):
+            raise
+        remedy = "Features are numbers. Remove this column, or move it to the clinical sheet as a covariate."
+        raise InputError(path, error.cause, remedy, error.place) from None
 
 
 def leaks(table: pd.DataFrame, clinical: Clinical, path: Path) -> list[InputError]:

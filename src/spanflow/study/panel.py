@@ -8,6 +8,7 @@ import pandas as pd
 from spanflow.cells.domains import DOMAINS
 from spanflow.errors import InputError, choices
 from spanflow.formats.cell_files import NOT_MARKERS
+from spanflow.formats.sheet_numbers import value_key
 from spanflow.formats.sheets import is_missing, numbers, read_sheet, unmangled
 from spanflow.imaging.channels import ROLES, Channel
 from spanflow.study.problems import ProblemList
@@ -62,8 +63,8 @@ def _channel(entry: pd.Series, number: float, exposure: float, path: Path, place
             f"a marker cannot be called '{entry['marker']}'." if entry["marker"] else "the marker is blank."
         )
         raise InputError(path, cause, "Give it another name.", place)
-    if channel and re.fullmatch(r"-?[0-9]{1,9}([.,]0+)?", channel):
-        channel = int(re.split("[.,]", channel)[0])
+    if channel and re.fullmatch(r"-?[0-9]+", value_key(channel)):
+        channel = int(value_key(channel)[:9])
         if channel < 1:
             raise InputError(path, f"there is no channel {channel}.", "Count channels from 1.", place)
     if number < 0 or number % 1 > 0:

@@ -10,7 +10,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from pathlib import PureWindowsPath
+from functools import cache
 from typing import Any, Literal, NamedTuple
 
 from spanflow.formats.sheet_numbers import MISSING
@@ -71,12 +71,16 @@ class Dialect:
     notes: list[str] = field(default_factory=list)
 
 
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern.replace(" ", "[ ._-]*"), re.IGNORECASE)
+
+
 def find(columns: Iterable[str], *patterns: str) -> str | None:
     """The first column to match the first pattern that any matches. A space stands for any separator, or none."""
     columns = list(columns)
     for pattern in patterns:
-        matches = re.compile(pattern.replace(" ", "[ ._-]*"), re.IGNORECASE).fullmatch
-        if found := next(filter(matches, columns), None):
+        if found := next(filter(_compiled(pattern).fullmatch, columns), None):
             return found
     return None
 
@@ -111,7 +115,7 @@ def image_named(image: str | None, *others: str | None) -> Formula | None:
 
 def short_name(name: str) -> str:
     """A core's name, from its image's or table's: without folders, suffixes and what tools append."""
-    name = PureWindowsPath(name).name
+    name = re.split(r"[/\\]", name)[-1]
     while (shorter := _ENDINGS.sub("", name)) not in (name, ""):
         name = shorter
     return name

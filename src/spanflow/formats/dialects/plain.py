@@ -2,8 +2,20 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import cache
 
-from spanflow.formats.dialects.base import MICRONS, Dialect, Formula, Measure, find, has, named, number
+from spanflow.formats.dialects.base import (
+    MICRONS,
+    REGIONS,
+    Dialect,
+    Formula,
+    Measure,
+    find,
+    has,
+    named,
+    number,
+    parse_measures,
+)
 from spanflow.formats.raw_tables import RawTable
 
 _SAMPLES = ("image (id|name|number|nb)?", "sample (id|name)?", "library id", "file( name)?", "unique region")
@@ -40,11 +52,13 @@ _COMPANY = re.compile(
 _ALWAYS = re.compile(
     r"(cell|object|image|sample|patient|case|slide|core|roi|fov|spot|region|tma|point|field|scene|row|column|col)s?"
     r"|.*[ _.:-](id|area|positive|sd|std|stdev|qc|confidence|probability|score|ratio)|.*\+|(qc|quality|dist(ance)?)[ _.:-].*"
-    r"|\(column \d+\)|pc_?[12]",
+    r"|\(column \d+\)|pc_?[12]"
+    r"|(major|minor)axis(length)?|(cell|nucleus|convex|filled)(area|size|perimeter)|equivdiameter|clustersize",
     re.IGNORECASE,
 )
 
 
+@cache
 def is_marker(column: str) -> bool:
     """False for a shape, an ID, a position or a QC figure."""
     name = re.sub(r"(?<=.) \(column \d+\)$", "", column)
@@ -60,7 +74,10 @@ def is_marker(column: str) -> bool:
 
 
 def plain_measures(columns: Iterable[str]) -> list[Measure]:
-    return [Measure(column, number(column)) for column in columns if is_marker(column)]
+    """Our own tables from images have CD8:nucleus beside CD8."""
+    return parse_measures(
+        filter(is_marker, columns), rf"(?P<marker>.+):(?P<region>{'|'.join(REGIONS)})", "(?P<marker>.+)"
+    )
 
 
 def usual_names(columns: Sequence[str]) -> dict[str, Formula | None]:

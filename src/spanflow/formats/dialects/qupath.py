@@ -18,6 +18,7 @@ _DERIVED = re.compile(
     r"(smoothed|cluster|delaunay|square|circle|distance|signed distance)\b|.*haralick", re.I
 )
 _NO_PARENT = re.compile(r"root object.*|image|annotation|pathannotationobject|tma core.*|", re.IGNORECASE)
+_NO_CELLS = ("annotation", "tile", "tma core", "root", "image")
 _TMA_CORE = re.compile(r"[A-Z]{1,2}-\d{1,2}|\d{1,2}-[A-Z]{1,2}")
 
 
@@ -70,9 +71,7 @@ def describe(table: RawTable) -> Dialect:
             "patient": named(find(columns, "patient( id)?", "case id", "unique id")),
             "cell_type": Formula((classes,), _cell_type) if classes else None,
             "compartment": Formula((parent,), _tissue_class) if parent else None,
-            "skip": Formula((kind,), lambda k: "" if k.casefold() in ("cell", "detection", "") else k)
-            if kind
-            else None,
+            "skip": Formula((kind,), lambda k: k if k.casefold() in _NO_CELLS else "") if kind else None,
         },
         area=area,
         area_unit="px" if in_pixels else "um",

@@ -18,6 +18,8 @@ from spanflow.study.drafts.base import Draft, role_of
 
 _ROUND = re.compile(r"(?<![a-z])(?:round|cycle|cyc|rnd|r|c)[ _-]?(\d+)(?!\d)", re.IGNORECASE)
 _NOT_A_STAIN = re.compile(r"mask|segmentation|probabilit|thumbnail", re.IGNORECASE)
+# Around an antibody's name in mass cytometry: 141Pr_CD3, and CD3_651((3356))Pr141.
+_METAL = re.compile(r"^(\d{2,3}[A-Z][a-z]?|[A-Z][a-z]\d{3})[_-]|(_\d+)?\(\(\d+\)\).*")
 _SEPARATORS = r"[_ .-]"
 # Each pattern, with the file that it gives for each core.
 Grid = dict[str, dict[str, str]]
@@ -53,10 +55,12 @@ def _pattern(file: Path, core: str) -> str:
     return re.sub(rf"(?<![^\W_]){re.escape(core)}(?![^\W_])", "{core}", file.as_posix())
 
 
-def _find_grid(images: list[Path], header: Callable[[str], ImageHeader | None]) -> Grid | None:
-    """The likeliest way to lay the files out as cores by rounds, or cores by markers."""
-    best: tuple[tuple[bool, float], Grid] | None = None
-    for core_of in _ways_to_name_cores(images[len(images) // 2]):
+def _find_grid(
+    images: list[Path], header: Callable[[str], ImageHeader | None], listed: set[str]
+) -> Grid | None:
+    """The likeliest way to lay the files out as cores by rounds, or cores by markers. `listed` are known cores."""
+    best: tuple[tuple[float, ...], Grid] | None = None
+    for order, core_of in enumerate(_ways_to_name_cores(images[len(images) // 2])):
         grid: Grid = {}
         for file in images:
             if core := core_of(file):
@@ -80,7 +84,9 @@ def _find_grid(images: list[Path], header: Callable[[str], ImageHeader | None]) 
         else:
             fits = len(names) == len(grid) or (names == {None} and all(map(_ROUND.search, grid)))
         several = len({core for files in grid.values() for core in files}) > 1
-        score = (fits, round(share, 1) + 0.5 * several)
+        # With a file a core, the last way, which is the whole name, is the most natural.
+        ties = (len(grid) > 1, order if len(grid) == 1 else 0)
+        score = (len(listed & cores), fits, round(share, 1) + 0.5 * several, *ties)
         if (fits or len(grid) > 1) and (best is None or score > best[0]):
             best = score, grid
     return best[1] if best else None
@@ -129,6 +135,8 @@ def _channels(headers: dict[str, ImageHeader], folder: Path, draft: Draft) -> li
                 from_files[pattern] if header.channels == 1 else name or (listed[len(rows)] if listed else "")
             )
             role = role_of(marker, alias)
+            if header.ion_counts:
+                marker = _METAL.sub("", marker) or marker
             rows.append(
                 {
                     "marker": marker,
@@ -140,9 +148,6 @@ def _channels(headers: dict[str, ImageHeader], folder: Path, draft: Draft) -> li
                     if name and not name.isdigit() and len(header.named(name)) == 1
                     else index + 1,
                     "round": number if len(patterns) > 1 and (by_round or header.channels > 1) else "",
-                    # With a dye of its own, a blank is subtracted from nothing until the user says so.
-                    "dye": marker if role == "background" else "",
-                    "exposure_ms": header.exposures_ms[index] if header.exposures_ms else "",
                     "role": role,
                 }
             )
@@ -152,11 +157,12 @@ def _channels(headers: dict[str, ImageHeader], folder: Path, draft: Draft) -> li
         )
         for at, row in unnamed:
             row["marker"] = f"channel {at}"
-    if any(row["role"] == "background" for row in rows):
-        draft.unknown.append(
-            "Each channel's `dye` in panel.csv. Until they are given, no background is subtracted."
+    if blanks := [row["marker"] for row in rows if row["role"] == "background"]:
+        draft.guessed.append(
+            f"These channels are blanks, and are left out: {some(blanks, 20)}. To subtract one, add it to "
+            "panel.csv with the role `background`, and give every channel its `dye`."
         )
-    return rows
+    return [row for row in rows if row["role"] != "background"]
 
 
 def _finish(rows: list[dict[str, Any]], headers: list[ImageHeader], draft: Draft) -> None:
@@ -164,7 +170,7 @@ def _finish(rows: list[dict[str, Any]], headers: list[ImageHeader], draft: Draft
     for row in rows:
         key = row["marker"].casefold()
         seen[key] += 1
-        if counts[key] > 1 and row["role"] not in ("nuclear", "background"):
+        if counts[key] > 1 and row["role"] != "nuclear":
             row["marker"] += f"_{seen[key]}"
     sizes = {header.pixel_size_um for header in headers if header.pixel_size_um}
     agreed = sizes and max(sizes) < 1.02 * min(sizes)
@@ -182,7 +188,7 @@ def _finish(rows: list[dict[str, Any]], headers: list[ImageHeader], draft: Draft
         )
 
 
-def draft_images(folder: Path, files: list[Path], draft: Draft) -> bool:
+def draft_images(folder: Path, files: list[Path], listed: set[str], draft: Draft) -> bool:
     """`files` are relative to the folder. Returns whether there are any images."""
     images = [file for file in files if _is_image(folder, file)]
     faults: list[str] = []
@@ -211,7 +217,7 @@ def draft_images(folder: Path, files: list[Path], draft: Draft) -> bool:
         headers, kind = list(filter(None, first)), "Cell DIVE images"
     else:
         cores, grid = _acquisitions(folder, images, faults)
-        if cores is None and (grid := _find_grid(images, header) or {}):
+        if cores is None and (grid := _find_grid(images, header, listed) or {}):
             cores = pd.DataFrame({"core": sorted({core for files in grid.values() for core in files})})
         readable = {
             p: h for p, files in grid.items() if (h := next(filter(None, map(header, files.values())), None))
@@ -223,6 +229,8 @@ def draft_images(folder: Path, files: list[Path], draft: Draft) -> bool:
             ]
             return True
         rows, headers, kind = _channels(readable, folder, draft), list(readable.values()), "Images"
+        if not rows:
+            return True
         used = {file.partition("#")[0] for files in grid.values() for file in files.values()}
         if left := [file.as_posix() for file in images if file.as_posix() not in used]:
             draft.found.append(f"Images that are not used: {some(left, 5)}.")

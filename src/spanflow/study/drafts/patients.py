@@ -9,7 +9,7 @@ import pandas as pd
 from spanflow.errors import InputError, some
 from spanflow.formats.dialects.base import find, short_name
 from spanflow.formats.sheet_dates import is_date
-from spanflow.formats.sheet_numbers import is_number
+from spanflow.formats.sheet_numbers import is_number, value_key
 from spanflow.formats.sheets import SUFFIXES, find_column, is_missing, read_grid
 from spanflow.study import outcomes
 from spanflow.study.drafts.base import Draft, flow
@@ -114,7 +114,7 @@ def _draft_outcome(sheet: pd.DataFrame, draft: Draft) -> None:
         return sum(map(test, values[name])) > 0.8 * len(values[name])
 
     def kinds(name: str) -> int:
-        return len(set(map(outcomes.value_key, values[name])))
+        return len(set(map(value_key, values[name])))
 
     times = [
         n
