@@ -5,6 +5,7 @@ import re
 import sys
 
 from spanflow.errors import InputError
+from spanflow.features import registry
 from spanflow.fingerprint import code_digest, file_stamps, setting_values
 from spanflow.layout import Layout
 from spanflow.steps.check import check_study
@@ -39,7 +40,7 @@ def uses(*settings, code):
 
 
 def uses_model():
-    """Beside `uses`, for a rule that reads FROZEN: another model may be older than the rule's outputs."""
+    """Beside `uses`, where FROZEN is an input, since another model may be older than the rule's outputs."""
     return PLAN.model_digest
 
 
@@ -72,3 +73,13 @@ def core_jobs(cores):
 def cores_of(job):
     """A `params` function that gives a job's cores."""
     return lambda wildcards: [wildcards.get("core", core) for core in job]
+
+
+def other_inputs(family):
+    """The user's files that a family reads beside the cells. Looked up late, as a family can be slow to import."""
+
+    def files(wildcards):
+        listed = getattr(registry.FAMILIES[family].load(), "input_files", None)
+        return [path for path in listed(SETTINGS) if path.exists()] if listed else []
+
+    return files

@@ -1,20 +1,7 @@
 # A table a feature family, with a row a patient.
 
-from spanflow.features import registry
-
 EXCLUSIONS.extend(OUT.exclusions(f"features/{name}") for name in FAMILIES)
 REPORTED.extend(family_files(FAMILIES))
-
-
-def other_inputs(family):
-    """The user's files that a family reads beside the cells. Looked up late, as a family can be slow to import."""
-
-    def files(wildcards):
-        listed = getattr(registry.FAMILIES[family].load(), "input_files", None)
-        return [path for path in listed(SETTINGS) if path.exists()] if listed else []
-
-    return files
-
 
 for family in PLAN.cell_families:
 
