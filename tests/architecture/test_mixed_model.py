@@ -74,6 +74,16 @@ def test_three_balanced_groups_give_the_anova_of_patients_means():
     assert (test["df"], test["p"]) == pytest.approx((9, anova.pvalue))
 
 
+def test_cells_never_count_as_more_evidence_than_their_patients():
+    """By chance, the patients of each group agree more closely than their cells would lead one to expect."""
+    values = pd.DataFrame(
+        {"patient": range(4), "cells": 1000, "mean": [0, 0.03, 0.2, 0.22], "squares": 999.0}
+    )
+    test = mixed_tests(values.assign(feature="score"), groups_of(list("aabb"))).iloc[0]
+    assert (test["df"], test["p_satterthwaite"] < 1e-8) == (pytest.approx(3998), True)
+    assert test["p"] == pytest.approx(stats.ttest_ind([0, 0.03], [0.2, 0.22]).pvalue)
+
+
 def test_a_constant_cannot_be_fitted():
     with pytest.raises(FitFailed):
         fit_mixed(DATA[["intercept", "responder"]], DATA["intercept"], DATA["core"])

@@ -16,7 +16,7 @@ from spanflow.stats.multiplicity import adjust
 
 # A group with fewer patients who have a value is left out of that test.
 LEAST_FOR_RANKS, LEAST_FOR_MIXED = 3, 2
-_MIXED_COLUMNS = ["patients", "cells", "highest", "difference", "se", "df", "p"]
+_MIXED_COLUMNS = ["patients", "cells", "highest", "difference", "se", "df", "p_satterthwaite", "p"]
 _MOST_LEFT_OUT = 1000
 
 
@@ -92,7 +92,13 @@ def _mixed_test(patient: Array, group: Array, moments: Array, names: pd.Index) -
     contrast = each[high] - each[low]
     difference, se = contrast @ fit.estimate, np.sqrt(contrast @ fit.covariance @ contrast)
     highest = names[present[fit.estimate.argmax()]]
-    return [kept.sum(), int(sizes[kept].sum()), highest, difference, se, *fit.test(each[1:] - each[0])]
+    df, p = fit.test(each[1:] - each[0])
+    cautious = p
+    if df > kept.sum():
+        # The fit found next to no spread among patients, and counts cells as evidence. Among hundreds of measures
+        # that happens by chance, with p as low as 1e-29. The patients' own means must then agree.
+        cautious = max(p, stats.f_oneway(*(means[group[first] == number] for number in present)).pvalue)
+    return [kept.sum(), int(sizes[kept].sum()), highest, difference, se, df, p, cautious]
 
 
 def _tested(cores: pd.DataFrame, groups: pd.Series) -> list[object]:
