@@ -41,7 +41,8 @@ def planted():
 @pytest.mark.parametrize(
     ("lineage", "names"),
     {
-        "tumour": "CK|Pan-CK+|PanCK+ CD45-|Keratin-positive tumor|tumor cells|HCC|Epithelial|E-cadherin+|SOX10",
+        "tumour": "CK|Pan-CK+|PanCK+ CD45-|Keratin-positive tumor|tumor cells|HCC|Epithelial|E-cadherin+|SOX10"
+        "|CD138+ Pan-Keratin+",
         "lymphoid": "CD8+ T cells|CD8-T|B|Tregs|NK|plasma cells|CD8|Tumor-infiltrating lymphocytes|CD3-CD56+"
         "|CD45+ CD4+|T_cell|CD8Tcell|CK- CD20+",
         "myeloid": "CD14|CD163- macrophages|DC / Mono|tumour-associated macrophage|granulocytes|Vimentin+ CD68+",

@@ -50,6 +50,8 @@ def marker_lineage(marker: str) -> str | None:
 
 
 def _by_marker(words: list[str]) -> str | None:
+    if _has(words, _MARKERS["tumour"]):
+        words = [word for word in words if word not in ("cd138", "cd56")]  # carcinomas express these too
     found = [
         (bool(re.fullmatch(_LAST_RESORT, word)), lineage == "immune", place, lineage)
         for place, word in enumerate(words)

@@ -81,6 +81,11 @@ def blocks(view: View) -> list[Block]:
         found = _clusters(typing.clusters, typing.names)
     if typing.dropped:
         found.append(f"These are not identified cells, and are left out: {', '.join(typing.dropped)}.")
+    if (unplaced := types["cells"][types["lineage"] == "other"].sum() / types["cells"].sum()) > 0.1:
+        found.append(
+            f"{unplaced:.0%} of the cells have no lineage. If they are tumour or immune cells, the cores' classes and "
+            "boundaries will be wrong until you say so."
+        )
     listed = (
         types.assign(lineage=types["lineage"].map(LINEAGE_NAMES))
         .groupby("lineage", sort=False, as_index=False)
