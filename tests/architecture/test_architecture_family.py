@@ -213,7 +213,7 @@ ODD = {
     "no tumour": lambda cells: cells[cells["cell_type"] != "Tumor"],
     "flat markers": lambda cells: cells.assign(CD8=0.0, Arg1=np.nan, GranzymeB=np.nan),
     "far apart": lambda cells: cells.assign(x=cells["x"] * 20, y=cells["y"] * 20),
-    "in a line": lambda cells: cells.assign(y=0.0),
+    "in a line": lambda cells: cells.assign(x=cells.index * 8.0, y=0.0),
     "few cells": lambda cells: cells.groupby("core").head(21),
     "odd names": lambda cells: cells.replace(
         {"B cell": "=B~$x$:<b>", "Fibroblast": "NA", "Macrophage": "01"}
