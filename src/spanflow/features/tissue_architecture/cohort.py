@@ -37,7 +37,6 @@ from spanflow.formats.cell_store import CellsDescription, Core, store_schema, wr
 from spanflow.formats.exclusions import Exclusion
 from spanflow.formats.geojson_regions import region_files
 from spanflow.randomness import stream
-from spanflow.stats.multiplicity import adjust
 
 _CELL_COLUMNS = ["x", "y", "cell_type", "boundary_distance_um", "risk_score", "community"]
 # What `combined` gets, besides the pairs of common types. Marker levels are left to SpAn's family.
@@ -173,8 +172,6 @@ class _Survey:
         }
         self.tables["cell_types"] = [pd.DataFrame(totals, typing.types).reset_index(names="cell_type")]
         self.tables["cores"] = [cores]
-        for table in self.tables["infiltration_correlations"]:
-            table["q"] = adjust(table["p"].to_numpy())
         for name in TABLES:
             write_table(name, self.tables[name], self.job.folder)
 

@@ -158,8 +158,9 @@ class TypedCore:
             usable = np.flatnonzero((cells >= self.settings.min_cells) & (profile != profile[:1]).any(axis=0))
             if len(bins) >= _LEAST_BINS and len(usable) > 1:
                 first, second = usable[np.array(np.triu_indices(len(usable), 1))]
-                r, p = stats.pearsonr(profile[:, first], profile[:, second], axis=0)
-                pairs = {"first": names[first], "second": names[second], "bins": len(bins), "r": r, "p": p}
+                # No p-value: neighbouring bins are not independent.
+                r = stats.pearsonr(profile[:, first], profile[:, second], axis=0).statistic
+                pairs = {"first": names[first], "second": names[second], "bins": len(bins), "r": r}
                 tables["infiltration_correlations"] = pd.DataFrame(pairs)
                 with_tumour[first[second == len(self.types)]] = r[second == len(self.types)]
         immune = np.flatnonzero(self.table(["immune"]))

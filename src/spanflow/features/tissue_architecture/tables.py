@@ -22,7 +22,7 @@ TABLES = {
     "gate_histograms": ["marker", "intensity", "cells"],
     "cell_values": [*_IDS, "feature", "cells", "mean", "squares"],
     "infiltration_profiles": [*_IDS, "cell_type", "distance_um", "cells_per_mm"],
-    "infiltration_correlations": [*_IDS, "first", "second", "bins", "r", "p", "q"],
+    "infiltration_correlations": [*_IDS, "first", "second", "bins", "r"],
     "communities": [*_IDS, "community", "type", "cells"],
     "communication_by_core": [*_IDS, "first", "second", "alike", "pairs"],
 }
