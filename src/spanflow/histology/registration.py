@@ -25,6 +25,18 @@ _SCORED_AT = 192
 _LEAST_DENSITY = 0.04
 
 
+def _glass(colours: Array, seen: Array) -> Array:
+    """The brightest colour, unless that is a white fill and there is a flat, bright background apart from it."""
+    step, brightest = 1 + seen.size // 100_000, colours.max()
+    white = (colours.min(axis=2) >= 0.99 * brightest).view(np.uint8)
+    apart = seen & (cv2.dilate(white, np.ones((17, 17), np.uint8)) == 0)
+    if apart.any():
+        most, top = np.percentile(colours[apart][::step], [90, 98], axis=0)
+        if (most > 0.97 * top).all() and (top > 0.8 * brightest).all():
+            return np.asarray(top, np.float32)
+    return np.asarray(np.percentile(colours[seen][::step], 98, axis=0), np.float32)
+
+
 def density(image: Array) -> Array:
     """How much darker than glass each pixel's darkest colour is, from 0 to 1, which looks alike in every stain."""
     image = np.asarray(image)
@@ -40,10 +52,7 @@ def density(image: Array) -> Array:
     unseen = ndimage.binary_dilation(ndimage.binary_propagation(rim & unseen, mask=unseen), iterations=3)
     if unseen.all():
         return np.zeros(unseen.shape, np.float32)
-    seen = colours[~unseen][:: 1 + unseen.size // 100_000]
-    # They fill with pure white too, which is brighter than glass.
-    unfilled = seen[seen.min(axis=1) < seen.max()]
-    glass = np.percentile(unfilled if len(unfilled) else seen, 98, axis=0).astype(np.float32)
+    glass = _glass(colours, ~unseen)
     return np.asarray(np.clip(1 - (colours / np.maximum(glass, 1e-6)).min(axis=2), 0, 1) * ~unseen)
 
 
@@ -56,7 +65,7 @@ def _levelled(image: Array) -> Array:
 def _cropped(image: Array) -> tuple[Array, Array, float]:
     """The tissue's box with a margin, the matrix into it, and the tissue's area."""
     small, to_small = resized(image, min(1, 200 / extent(image)))
-    tissue = blur(small, 1.5) > max(_LEAST_DENSITY, 0.2 * np.percentile(small, 99))
+    tissue = blur(small, 1.5) > np.clip(0.2 * np.percentile(small, 99), _LEAST_DENSITY, 2 * _LEAST_DENSITY)
     tissue = ndimage.binary_fill_holes(tissue) if tissue.any() else ~tissue
     found = apply(np.linalg.inv(to_small), np.argwhere(tissue)[:, ::-1])
     low, high = np.percentile(found, [0.5, 99.5], axis=0)
@@ -153,7 +162,7 @@ def _from_landmarks(in_fixed: Array, in_moving: Array) -> SectionTransform:
 def _scales_near(guess: float) -> list[float]:
     """The tissues' areas suggest a scale, but tissue may be lost or cut off. Equal pixels are always likely."""
     middle = round(np.log(guess) / np.log(SCALE_STEP))
-    steps = {*range(middle - 4, middle + 5), *([0] if abs(middle) < 8 else [])}
+    steps = {*range(middle - 4, middle + 5), *([-1, 0, 1] if abs(middle) < 8 else [])}
     return [SCALE_STEP**step for step in sorted(steps)]
 
 

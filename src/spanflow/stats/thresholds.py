@@ -1,4 +1,4 @@
-"""For each of many features, the threshold that best divides patients by outcome (Harder et al. 2018).
+"""For each of many features, the threshold that best divides patients by outcome.
 
 The p-values here ignore that the threshold was searched for. They rank features, and prove nothing.
 """
