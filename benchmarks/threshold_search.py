@@ -42,7 +42,9 @@ def looped_p(column, outcome):
     for below, above in pairwise(np.unique(column)):
         if above > min(of_cases, of_controls) and below < max(of_cases, of_controls):
             worse = (column > below) == (of_cases > of_controls)
-            test = logrank_test(outcome.time[worse], outcome.time[~worse], outcome.event[worse], outcome.event[~worse])
+            test = logrank_test(
+                outcome.time[worse], outcome.time[~worse], outcome.event[worse], outcome.event[~worse]
+            )
             merit = np.sqrt(test.test_statistic) * (case - control)[worse].sum()
             if merit > best + 1e-12 and score_calls(worse[:, None], outcome)[1] > 0:
                 best, p = merit, test.p_value
@@ -59,7 +61,9 @@ def speed():
     for _ in range(100):
         ours = ThresholdSearch(values).run(outcome).p
     ratio = (middle - start) / ((time.process_time() - middle) / 100)
-    print(f"{LOOPED} phenes: {ratio:,.0f} times as fast; p-values differ by at most {np.abs(ours - theirs).max():.1g}")
+    print(
+        f"{LOOPED} phenes: {ratio:,.0f} times as fast; p-values differ by at most {np.abs(ours - theirs).max():.1g}"
+    )
 
 
 def noise(cohorts=300):
@@ -68,9 +72,13 @@ def noise(cohorts=300):
         table, outcome, rng = noise_cohort(seed)
         discovery = Discovery(table, rank_phenes(table, outcome, settings))
         ranking, _ = permutation_test(discovery, outcome, np.zeros(PATIENTS), settings, rng)
-        found.append((ranking["significant"].any(), (ranking["holm"] < 0.05).any(), ranking["left_out_accuracy"].max()))
+        found.append(
+            (ranking["significant"].any(), (ranking["holm"] < 0.05).any(), ranking["left_out_accuracy"].max())
+        )
     significant, by_holm, best = np.mean(found, axis=0)
-    print(f"Of {cohorts} cohorts, {significant:.1%} have a significant phene; by Holm's correction {by_holm:.1%} would.")
+    print(
+        f"Of {cohorts} cohorts, {significant:.1%} have a significant phene; by Holm's correction {by_holm:.1%} would."
+    )
     print(f"The best phene's leave-one-out accuracy averages {best:.3f}.")
     models, accuracies = [name for name, model in MODELS.items() if model.family == "phenes"], []
     for seed in range(NESTED):

@@ -33,9 +33,14 @@ def write_slide(path, pixels, share):
     rng = np.random.default_rng(0)
     piece = Prostate.grow(0, rng)
     vessels = piece.vessels(rng)
-    scan = stain_section(piece, vessels, piece.cut(vessels, rng), ("CK18", "p63"), Mounting.square(), PIXEL_UM, rng)
+    scan = stain_section(
+        piece, vessels, piece.cut(vessels, rng), ("CK18", "p63"), Mounting.square(), PIXEL_UM, rng
+    )
     left, top = (int(side / PIXEL_UM - TILE) // 2 for side in SLIDE_UM)
-    pictures = (np.full((TILE, TILE, 3), scan[:99, :99].mean(axis=(0, 1)), np.uint8), scan[top : top + TILE, left : left + TILE])
+    pictures = (
+        np.full((TILE, TILE, 3), scan[:99, :99].mean(axis=(0, 1)), np.uint8),
+        scan[top : top + TILE, left : left + TILE],
+    )
     count = -(-pixels // TILE)
     row, column = np.indices((count, count))
     in_band = np.abs(row - column) <= count * (1 - np.sqrt(1 - share))
@@ -64,7 +69,10 @@ def main(folder, pixels=50_000, share=1.0):
     start = time.process_time()
     process_stack("slide", [SerialSection("slide.tif", "CK18", "p63", PIXEL_UM)], Settings(), layout)
     assert not read_json(layout.core_record("slide"))["error"]
-    cells, glands = pd.read_parquet(layout.core_cells("slide")), pd.read_csv(StackFiles(layout, "slide").glands)
+    cells, glands = (
+        pd.read_parquet(layout.core_cells("slide")),
+        pd.read_csv(StackFiles(layout, "slide").glands),
+    )
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2 ** (30 if sys.platform == "darwin" else 20)
     print(
         f"{area:.0f} mm² of tissue, {len(cells):,} cells, {len(glands):,} glands: "

@@ -1,9 +1,8 @@
 # From each stack of serial IHC slides to its cell table, glands and maps.
 
 if STUDY.source == "sections":
-    from dataclasses import asdict
-
     from spanflow.histology.stack_files import StackFiles
+    from spanflow.steps.section_jobs import SectionJob
     from spanflow.study.sections import read_stacks
 
     STACKS = read_stacks(STUDY.file("sections"))
@@ -11,32 +10,14 @@ if STUDY.source == "sections":
     REPORTED.append(OUT.qc("sections"))
     TARGETS.append(OUT.qc("sections"))
 
-    def stacks_of(job):
-        """A job's own rows of the sheet, so that a change to one stack reruns no other."""
-        return lambda wildcards: {
-            core: [asdict(section) for section in STACKS[core]] for core in cores_of(job)(wildcards)
-        }
-
-    def section_files(job):
-        """A missing slide is no input: its stack is recorded as bad, and reruns once the file is there."""
-        return lambda wildcards: [
-            file
-            for core in cores_of(job)(wildcards)
-            for section in STACKS[core]
-            for file in section.files
-            if os.path.exists(file)
-        ]
-
-    def section_stamps(job):
-        return lambda wildcards: file_stamps(*section_files(job)(wildcards))
-
     for ending, job in core_jobs(list(STACKS)).items():
+        sections = SectionJob(STACKS, job)
 
         rule:
             name:
                 f"process_sections{ending}"
             input:
-                section_files(job),
+                sections.inputs,
             output:
                 [path(core) for core in job for path in (OUT.core_cells, OUT.core_record)],
                 [directory(StackFiles(OUT, core).folder) for core in job],
@@ -48,8 +29,8 @@ if STUDY.source == "sections":
                 mem_mb=memory(4000),
                 runtime=minutes(30, per_gb=60),
             params:
-                stacks=stacks_of(job),
-                given=section_stamps(job),
+                stacks=sections.stacks,
+                given=sections.stamps,
                 uses=uses("pixel_size_um", "sections", code=["steps.sections"]),
             script:
                 "../workflow/scripts/process_sections.py"
