@@ -36,11 +36,14 @@ def test_the_simulators_intensities_are_recovered(tmp_path):
         cells = cells_of(layout, core)
         distance, nearest = KDTree(simulated.xy).query(cells[["x", "y"]])
         assert len(set(nearest[distance < 3])) > 0.97 * max(len(truth), len(cells))
-        for marker in set(cohort.marker_names) - {"MLH1"}:
-            assert cells[marker].corr(truth[marker][nearest].reset_index(drop=True)) > 0.95, marker
+        found = cells.corrwith(
+            truth.iloc[nearest].reset_index(drop=True)[cohort.marker_names].drop(columns="MLH1"), drop=True
+        )
+        assert (found > 0.95).sum() == len(cohort.marker_names) - 1, found
         glow = multiplex.DYES[panel.set_index("marker")["dye"]["MLH1"]] * np.median(
             simulated.glow[simulated.labels > 0]
         )
+        print(f"lowest correlation {found.min():.3f}; {cells['MLH1'].mean() / glow:.2%} of the glow is left")
         assert cells["MLH1"].mean() < 0.02 * glow
 
 

@@ -94,7 +94,7 @@ def real_stains(shared):
 
 
 def test_real_stains_turned_shifted_and_torn(shared):
-    rng, flagged, kept = np.random.default_rng(1), [], []
+    rng, errors, flagged, kept = np.random.default_rng(1), [], [], []
     for stain, size in real_stains(shared):
         along = np.tensordot(rng.normal(size=2), np.indices(stain.shape), 1)
         torn = along > np.quantile(along, 0.8)
@@ -103,11 +103,15 @@ def test_real_stains_turned_shifted_and_torn(shared):
         moving = 0.6 * moving + rng.normal(20, 0.03 * stain.std(), stain.shape)
         labels = spanflow.segment_nuclei(stain, size)
         transform, cells, index = passes(stain, moving, labels, size)
-        assert error(transform, back, rng.random((300, 2)) * stain.shape[::-1]) < 0.2
+        errors.append(error(transform, back, rng.random((300, 2)) * stain.shape[::-1]))
         there = transform.to_moving(cells.centres)
         imaged = ((there > 0) & (there < np.array(stain.shape[::-1]) - 1)).all(axis=1)
         flagged += list(~(index[torn[tuple(cells.centres.round().astype(int).T[::-1])]] >= 0.9))
         kept += list(index[imaged & ~np.isin(cells.labels, labels[torn])] >= 0.9)
+    print(
+        f"error {np.mean(errors):.3f} px, at most {max(errors):.3f}; flagged {np.mean(flagged):.1%}; kept {np.mean(kept):.1%}"
+    )
+    assert max(errors) < 0.2
     assert np.mean(flagged) >= 0.98
     assert np.mean(kept) >= 0.95
 
@@ -120,4 +124,5 @@ def test_the_tonsils_own_rounds_keep_their_cells(shared):
         for stain in later:
             index = passes(first, stain, labels, 0.65)[2]
             kept += list(index[~np.isnan(index)] >= 0.9)
+    print(f"tonsil: kept {np.mean(kept):.1%}")
     assert np.mean(kept) >= 0.95

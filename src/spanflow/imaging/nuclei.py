@@ -18,7 +18,7 @@ from spanflow.imaging.tiles import tiles
 # In the network's pixels, and multiples of its stride. The margin holds a nucleus and what the network sees
 # around it, so a nucleus comes out the same in whichever tile.
 _STRIDE, _TILE, _MARGIN = 8, 768, 64
-_THRESHOLD = 0.0
+_THRESHOLD = 0.3  # on the logit
 _FAINTEST = 0.04  # of a bright nucleus; a tile with nothing above this is glass
 
 

@@ -18,6 +18,7 @@ _SEARCH_SIDE = 224
 _USUAL_TURNS, _ALL_TURNS = np.arange(-6, 6.1, 1.5), np.arange(-180, 180, 1.5)
 _GOOD_MATCH = 0.7
 _LEAST_MATCHED, _FEWEST_PATCHES = 0.2, 4
+_FEWEST_FOR_MORE = 20  # with fewer patches, a scale or a warp would fit their errors
 _MOST_STRAIN, _MOST_PASSES = 0.1, 6
 
 
@@ -86,6 +87,7 @@ def _fit(matches: Matches) -> Transform | None:
         turn = (weights * (target - b) * np.conj(source - a)).sum() / (
             weights * np.abs(source - a) ** 2
         ).sum()
+        turn /= abs(turn) if len(source) < _FEWEST_FOR_MORE else 1
         shift = b - turn * a
     if not 0.9 < abs(turn) < 1.1:
         return None
@@ -104,11 +106,15 @@ def _with_warp(fixed: Array, moving: Array, start: Transform) -> Transform | Non
             matches = match_patches(fixed, moving, transform, spacing, 6)
         left = matches.moving - rigid.to_moving(matches.fixed).reshape(matches.fixed.shape)
         joined = _joined(left, matches.score > _GOOD_MATCH, 0.5 + _MOST_STRAIN * spacing)
+        if not joined.any():
+            return None
         warp = np.zeros_like(left) if transform.warp is None else transform.warp
         missed = np.linalg.norm(left - warp, axis=2)[joined]
         spreading, reached = attempt and joined.sum() > 1.01 * reached, joined.sum()
-        off = joined.any() and np.median(missed) > 0.3
-        if not (spreading or off or _is_warped((left - warp) * joined[..., None], PATCH / spacing)):
+        # A nucleus that a tear has cut still matches, but less well, and in the wrong place.
+        sure = joined & (matches.score > np.median(matches.score[joined]) - 0.07)
+        off = np.median(missed) > 0.3 or _is_warped((left - warp) * sure[..., None], PATCH / spacing)
+        if not (spreading or off) or reached < _FEWEST_FOR_MORE:
             break
         trust = joined * (0.05 / (1.05 - np.nan_to_num(matches.score))) ** 2
         warp = _smooth(left, trust, PATCH / spacing)
