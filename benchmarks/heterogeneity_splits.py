@@ -1,6 +1,6 @@
 """How much discovery depends on its one random split, in a study that has been run; and what shuffling gives there.
 
-    python benchmarks/heterogeneity_splits.py STUDY [--splits 50] [--shuffles 200] [--nested 60]
+    python benchmarks/heterogeneity_splits.py STUDY [--splits 50] [--shuffles 200] [--nested 40]
 
 Shuffling moves each patient's outcome and covariates together, within slides. The nested shuffles ask how often
 the validated `heterogeneity` model is said to have signal.
@@ -55,7 +55,7 @@ if __name__ == "__main__":
     parser.add_argument("study", type=Path)
     parser.add_argument("--splits", type=int, default=50)
     parser.add_argument("--shuffles", type=int, default=200)
-    parser.add_argument("--nested", type=int, default=60)
+    parser.add_argument("--nested", type=int, default=40)
     options = parser.parse_args()
     layout, settings = Layout(options.study / "results"), Study.open(options.study).settings
     cohort = Cohort.load(layout)

@@ -180,7 +180,7 @@ def test_a_planted_biomarker_reaches_the_report(planted):
 
 def test_a_small_cohort_has_no_cut_off(planted):
     text = page(*to_models(planted(30, headline="combined+clinical", adjusted={"imputations": 5})))
-    assert "No marker has a cut-off" in text
+    assert "too small to split" in text
     assert "no score from the tissue alone" in text
 
 

@@ -56,7 +56,11 @@ def _introduction(results: Results, terms: pd.DataFrame, choices: pd.DataFrame) 
     assert results.cohort
     settings = results.study.settings.adjusted
     text = "An adjusted hazard ratio compares patients who are alike in the clinical variables. Above 1 is worse."
-    if choices["missing"].sum():
+    if not choices["use"].isin(["adjusted", "strata"]).any():
+        text += (
+            " No covariate is left in the model here, so nothing is adjusted; `adjusted.forced` keeps one in."
+        )
+    elif choices["missing"].sum():
         text += f" Missing covariates were imputed {settings.imputations} times, and the results pooled."
     if settings.by_slide and len(set(results.cohort.slides)) > 1:
         text += " Patients are compared within slides that hold ten or more."

@@ -12,6 +12,7 @@ from spanflow.report.heterogeneity import effects_plot, group_curves, patterns_p
 from spanflow.report.performance import survival_plot
 from spanflow.report.results import Results
 from spanflow.report.style import with_interval
+from spanflow.stats.cutpoint import LEAST_TO_SPLIT
 from spanflow.validation.frozen import FrozenModel
 from spanflow.validation.verdict import estimate_of, has_signal
 
@@ -73,6 +74,10 @@ def _discovery(results: Results) -> list[Block]:
         f"Patients were split once: {sizes.get('training', 0)} chose the cut-offs, {sizes.get('validation', 0)} chose "
         f"d_max, and {sizes.get('test', 0)} tested the result. "
     )
+    if sizes.get("training", 0) < LEAST_TO_SPLIT:
+        return [
+            f"The cohort is too small to split: a cut-off needs {LEAST_TO_SPLIT} training patients of its own."
+        ]
     if tested.empty:
         return [f"{text}No marker has a cut-off that holds up and can be tested, which is a proper result."]
     text += (
