@@ -23,7 +23,7 @@ from spanflow.stats.marks import area_under, mark_curves
 
 PLAIN, SPATIAL = ("MSI", "mean", "variance"), ("AUcMean", "AUcVar")
 BY_CORE = "cores.parquet"
-# Enough for indices within 1e-5 SD of the exact sum.
+# Enough for curves within 1e-4 SD of the exact sum.
 _NODES_A_BANDWIDTH = 4
 _LEAST_VARIANCE = 1e-3
 
