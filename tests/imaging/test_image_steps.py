@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 import tifffile
 from imaging.drawn import moved, nuclei, problems, run, write_study
-from running import configure
+from running import configure, spanflow
 from scipy import ndimage
 from scipy.spatial import KDTree
 
@@ -303,3 +303,19 @@ def test_acquisitions_of_an_mcd_file_are_cores(shared, tmp_path):
     image = tifffile.imread(folder / "ometiff/20210305_NE_mockData3_s0_a2_ac.ome.tiff")[4]
     mask = tifffile.imread(masks.format(slide="Data3", roi=2))
     np.testing.assert_allclose(cells["H3"], ndimage.mean(image, mask, cells["label"]), rtol=1e-5)
+
+
+def test_a_cell_dive_folder_runs_as_init_drafts_it(tmp_path):
+    images = {}
+    for region, level in (("R000", 40), ("R001", 70)):
+        for number in (2, 18):
+            images[f"raw/BL_1_{number}.0.4_{region}_DAPI__FINAL_F.ome.tif"] = STAIN + number
+        images[f"raw/BL_1_18.0.4_{region}_Cy3_Ki-67-AF555_FINAL_AFR_F.ome.tif"] = FLAT * level
+    (tmp_path / "raw").mkdir()
+    for name, image in images.items():
+        tifffile.imwrite(tmp_path / name, image, metadata={"PhysicalSizeX": 0.5, "PhysicalSizeY": 0.5})
+    spanflow("init", tmp_path)
+    configure(tmp_path, imaging={"dark_level": 30})
+    layout = run(tmp_path)
+    cores = sorted(pd.read_csv(tmp_path / "cores.csv")["core"])
+    assert [cells_of(layout, core)["Ki-67"].mean() for core in cores] == [40, 70]

@@ -105,9 +105,13 @@ def test_a_real_tma_lands_on_its_grid(shared):
         (0, 2): (199, 50),
         (0, 7): (573, 38),
         (1, 0): (51, 132),
+        (3, 1): (141, 283),
+        (1, 7): (583, 106),
         (3, 0): (60, 283),
         (4, 2): (217, 352),
         (5, 6): (518, 407),
     }
     for place, centre in seen.items():
-        assert np.linalg.norm(grid.centres[place] - centre) < 8
+        assert np.linalg.norm(grid.centres[place] - centre) < (
+            8 if place in ((0, 7), (3, 0), (4, 2), (5, 6)) else 2.5
+        )  # torn, or whole

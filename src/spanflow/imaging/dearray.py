@@ -1,5 +1,6 @@
 """Finding a TMA's cores on an overview of its slide, and their places in its grid."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -70,11 +71,24 @@ def find_discs(overview: Array, shape: tuple[int, ...]) -> Discs:
     )
     centres = []
     while (peak := cv2.minMaxLoc(roundness))[1] > _LEAST_ROUNDNESS:
-        centres.append(peak[3])
+        centres.append(_centred(peak[3], faint, radius))
         cv2.circle(roundness, peak[3], int(1.6 * radius), [0], -1)
     if len(centres) < 2:
         raise NoGrid(f"{len(centres)} round cores were found")
     return Discs(np.array(centres, float), radius, faint)
+
+
+def _centred(xy: Sequence[float], tissue: Array, radius: float) -> Array:
+    """The disc fits a core that is larger than the rest at many places. A whole core's centre is its tissue's."""
+    centre, reach = np.array(xy, float), _disc(1.2 * radius)
+    for _ in range(3):
+        around = cv2.moments(
+            cv2.getRectSubPix(tissue, reach.shape, centre.tolist(), patchType=cv2.CV_32F) * reach
+        )
+        if around["m00"] < 0.9 * np.pi * radius**2:
+            break
+        centre += np.array([around["m10"], around["m01"]]) / around["m00"] - len(reach) // 2
+    return centre
 
 
 def _lattice(centres: Array) -> Array:
