@@ -38,6 +38,7 @@ if "histology" in FAMILIES:
         resources:
             mem_mb=memory(8000 if FINE_TUNING else 3000, times_input=2),
             runtime=minutes(600 * HISTOLOGY.fine_tune_epochs if FINE_TUNING else 30),
+            gpu=HISTOLOGY.gpus if FINE_TUNING else 0,
         params:
             model=uses_model(),
             tiles=(lambda _: labelled_digest(LABELLED)) if FINE_TUNING else None,
@@ -69,6 +70,7 @@ if "histology" in FAMILIES:
             resources:
                 mem_mb=memory(4000),
                 runtime=minutes(20, per_gb=60),
+                gpu=HISTOLOGY.gpus,
             params:
                 slides=[(row.slide, row.file, row.pixel_size_um) for row in rows],
                 uses=uses(
@@ -95,6 +97,7 @@ if "histology" in FAMILIES:
             resources:
                 mem_mb=memory(6000),
                 runtime=minutes(240),
+                gpu=HISTOLOGY.gpus,
             params:
                 tiles=lambda _: labelled_digest(LABELLED),
                 uses=uses("seed", "histology.normalize_stains", code=["steps.encoder"]),

@@ -53,6 +53,7 @@ class Histology(Section):
     )
     epochs: int = Field(40, ge=1, le=1000, description="Most epochs of a tissue type's survival model.")
     batch_size: int = Field(16, ge=1, le=4096, description="Tiles that the encoder takes at once.")
+    gpus: int = Field(0, ge=0, le=1, description="With 1, the encoder’s jobs ask a cluster for a GPU.")
     slides_per_job: int = Field(
         1,
         ge=1,
