@@ -2,7 +2,7 @@
 
     python benchmarks/treatment.py [COHORTS]
 
-Each cohort has 400 patients, half of them treated and half with an event. `crcnet` gets a quarter of the cohorts.
+Half of a cohort is treated, and half has an event. `crcnet` is slower, and gets fewer cohorts.
 """
 
 import sys
@@ -21,8 +21,9 @@ from spanflow.simulate.patients import simulate_outcome
 from spanflow.validation.folds import draw_folds
 from spanflow.validation.nested import cross_validate, patient_scores
 
-PATIENTS, EQUAL, HIGH_ONLY = 400, 0.6, 0.3
-# The model, the SD of the log hazard that it could learn, whether treatment follows its inputs, and who benefits.
+EQUAL, HIGH_ONLY = 0.6, 0.3
+# The model, the SD of the log hazard that it could learn, whether treatment follows its inputs, who benefits,
+# and the number of patients if it is not 400.
 SCENARIOS = [
     ("clinical", 0.0, False, "all"),
     ("clinical", 0.0, True, "all"),
@@ -30,20 +31,21 @@ SCENARIOS = [
     ("clinical", 0.8, True, "all"),
     ("crcnet", 0.8, False, "all"),
     ("crcnet", 1.4, False, "high"),
+    ("crcnet", 1.4, False, "high", 1600),
 ]
 
 
-def one_cohort(model, signal, confounded, benefits, rng, folder):
+def one_cohort(rng, folder, model, signal, confounded, benefits, patients=400):
     """For the interaction's p-value and the coverage of the true hazard ratio, plain and widened."""
     if model == "crcnet":
-        inputs, odd = simulate_bags(folder, PATIENTS, rng, tiles=12, width=8)
+        inputs, odd = simulate_bags(folder, patients, rng, tiles=12, width=8)
         truth = (odd["STR"] + odd["TUM"] - 4).to_numpy() / 2
         indication = truth
     else:
-        x = rng.normal(size=(PATIENTS, 10))
-        inputs = Inputs({}, pd.DataFrame(x, [f"P{number:03}" for number in range(PATIENTS)]).add_prefix("x"))
+        x = rng.normal(size=(patients, 10))
+        inputs = Inputs({}, pd.DataFrame(x, [f"P{number:03}" for number in range(patients)]).add_prefix("x"))
         truth, indication = x[:, 0], x[:, 1]
-    treated = 1.5 * confounded * indication + rng.normal(size=PATIENTS) > 0
+    treated = 1.5 * confounded * indication + rng.normal(size=patients) > 0
     benefit = np.log(EQUAL) if benefits == "all" else np.log(HIGH_ONLY) * (truth > 0)
     outcome = simulate_outcome(signal * truth + benefit * treated, 0.5, rng)
     settings = Settings(histology={"epochs": 10})
@@ -60,11 +62,14 @@ def one_cohort(model, signal, confounded, benefits, rng, folder):
     return found | {f"benefit in {row.group}": row.high < 1 for row in effects.itertuples()}
 
 
-def main(cohorts=400):
+def main(cohorts=240):
     for scenario in SCENARIOS:
-        rng, count = stream(1, *scenario), cohorts // (4 if scenario[0] == "crcnet" else 1)
+        rng, count = (
+            stream(1, *scenario),
+            cohorts // (12 if len(scenario) > 4 else 4 if scenario[0] == "crcnet" else 1),
+        )
         with tempfile.TemporaryDirectory() as folder:
-            rates = pd.DataFrame([one_cohort(*scenario, rng, Path(folder)) for _ in range(count)]).astype(
+            rates = pd.DataFrame([one_cohort(rng, Path(folder), *scenario) for _ in range(count)]).astype(
                 float
             )
         print(*scenario, f"{count} cohorts:", rates.mean().round(3).to_dict(), flush=True)

@@ -128,5 +128,5 @@ def test_real_tiles_and_a_real_slide(shared, tmp_path):
     assert record["pen"] > 0  # the specimen's margin is inked green
     assert embeddings.shape == (record["tiles"], 1024)
     assert 40 < len(corners) < 70
-    assert corners[:, 0].mean() > 1108 / 2  # the tissue lies to the right
+    assert corners[:, 0].max() < 1108 < corners[:, 1].max() + 112  # the slide is taller than it is wide
     assert (files.maps / "small_HE.jpg").exists()

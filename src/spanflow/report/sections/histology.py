@@ -123,7 +123,7 @@ def _maps(results: Results, slides: pd.DataFrame, types: list[str], modelled: bo
     if modelled:
         scale = axes[-1].inset_axes((1.08, 0.1, 0.06, 0.8))
         figure.colorbar(ScalarMappable(RISK_SCALE, DIVERGING), scale, label="Tile’s risk (SD)")
-        caption += " The heat maps are those of the model of all patients, and the groups are out-of-fold."
+        caption += " The heat maps come from the model of all patients; types that it does not read are grey."
     return Plot("tissue_maps", caption, figure, tiles, picture=True)
 
 

@@ -37,7 +37,7 @@ def _forest(name: str, caption: str, effects: pd.DataFrame, labels: pd.Series, b
     axis.xaxis.set_major_formatter("{x:g}")
     texts = [
         f"{row.note if pd.notna(row.note) else with_interval(row.ratio, row.low, row.high)}"[:36]
-        + f"   {row.events}/{row.patients} against {row.reference_events}/{row.reference_patients}"
+        + f"; {row.events}/{row.patients} against {row.reference_events}/{row.reference_patients}"
         for row in effects.itertuples()
     ]
     figures = axis.secondary_yaxis("right")
@@ -55,8 +55,8 @@ def _answer(model: str, tests: pd.DataFrame) -> Answer:
     )
     if tests.empty:
         return Answer(question, "It cannot be told.", "Fewer than two risk groups have events in both arms.")
-    figures = "; ".join(f"{_KIND[row.adjusted]}, p {p_text(row.p)}" for row in tests.itertuples())
-    detail = f"The test of interaction between treatment and risk group: {figures}."
+    figures = " and ".join(f"{p_text(row.p)} {_KIND[row.adjusted]}" for row in tests.itertuples())
+    detail = f"The p-value for an interaction of treatment and risk group is {figures}."
     if pd.notna(left_out := tests["covariates_left_out"].iloc[-1]):
         detail += f" It could not be adjusted for {left_out}."
     if tests["p"].iloc[-1] < 0.05:
@@ -78,7 +78,7 @@ def _benefit_blocks(model: str, effects: pd.DataFrame, tests: pd.DataFrame, bina
             + ", "
             + whole["adjusted"].map(_KIND)
         )
-        caption = f"Treatment against “{whole['reference'].iloc[0]}”, by the risk groups of “{model}”."
+        caption = f"Each arm against the arm “{whole['reference'].iloc[0]}”, by the risk groups of “{model}”."
         blocks.append(_forest(f"treatment_{model}", caption, whole, labels, binary))
     adjusted = bool(effects["adjusted"].any())
     parts = effects[effects["subgroup"].notna() & (effects["adjusted"] == adjusted)]
