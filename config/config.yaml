@@ -408,6 +408,8 @@ histology:
   epochs: 40
   # Tiles that the encoder takes at once.
   batch_size: 16
+  # With 1, the encoder’s jobs ask a cluster for a GPU.
+  gpus: 0
   # Slides that one job embeds. Raise it if they are small, as PyTorch is slow to start.
   slides_per_job: 1
 

@@ -750,6 +750,13 @@ $defs:
         minimum: 1
         title: Batch Size
         type: integer
+      gpus:
+        default: 0
+        description: With 1, the encoder’s jobs ask a cluster for a GPU.
+        maximum: 1
+        minimum: 0
+        title: Gpus
+        type: integer
       slides_per_job:
         default: 1
         description: Slides that one job embeds. Raise it if they are small, as PyTorch is slow to start.
@@ -1797,6 +1804,7 @@ properties:
       extremes: 10
       epochs: 40
       batch_size: 16
+      gpus: 0
       slides_per_job: 1
     description: Risk from H&E slides.
   validation:
