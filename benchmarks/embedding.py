@@ -67,7 +67,7 @@ def run(path, embed):
 
 
 def speed(folder, side, um):
-    """The bare model runs on every third batch, in the midst of the real run, so that both meet the same load."""
+    """The bare model runs on every other batch, in the midst of the real run, so that both meet the same load."""
     import timm
     import torch
 
@@ -77,12 +77,13 @@ def speed(folder, side, um):
     encoder = Encoder(SETTINGS.encoder, {})
     bare = timm.create_model(f"hf-hub:{SETTINGS.encoder}", pretrained=True, num_classes=0)
     bare = bare.eval().to(memory_format=torch.channels_last)
-    ready = torch.randn(SETTINGS.batch_size, 3, TILE, TILE).to(memory_format=torch.channels_last)
-    calls, times = [], []
+    calls, times, counts = [], [], []
 
     def embed(tiles):
         calls.append(len(tiles))
-        if len(calls) % 3 == 1:
+        if len(calls) % 2:
+            ready = (torch.from_numpy(tiles).permute(0, 3, 1, 2) - 115.0) / 58
+            counts.append(len(tiles))
             start = time.process_time()
             with torch.inference_mode():
                 bare(ready)
@@ -91,10 +92,11 @@ def speed(folder, side, um):
 
     embed(np.zeros((SETTINGS.batch_size, TILE, TILE, 3), np.uint8))  # both warm up
     times.clear()
+    counts.clear()
     write_slide(folder / "speed.tif", side, side, um)
     start = time.process_time()
     tiles = run(folder / "speed.tif", embed)
-    ours, peer = tiles / (time.process_time() - start - sum(times)), len(times) * len(ready) / sum(times)
+    ours, peer = tiles / (time.process_time() - start - sum(times)), sum(counts) / sum(times)
     print(
         f"{um} µm, {tiles} tiles: {ours:.1f} a second against {peer:.1f} bare, or {ours / peer:.0%}",
         flush=True,

@@ -1,7 +1,7 @@
 """A small simulated image study, and whether two runs of it agree. The other checks are built on this.
 
-    python checks/compare.py write STUDY
-    python checks/compare.py same STUDY OTHER
+python checks/compare.py write STUDY
+python checks/compare.py same STUDY OTHER
 """
 
 import sys
@@ -29,7 +29,9 @@ def same(study, other):
     assert (other / "results" / "report.html").exists()
     for file in files:
         read = pd.read_csv if file.suffix == ".csv" else pd.read_parquet
-        pd.testing.assert_frame_equal(read(other / file.relative_to(study)), read(file), atol=1e-6, obj=file.name)
+        pd.testing.assert_frame_equal(
+            read(other / file.relative_to(study)), read(file), atol=1e-6, obj=file.name
+        )
     print(f"{len(files)} tables agree")
 
 

@@ -9,7 +9,7 @@ if "histology" in FAMILIES:
 
     HE, HISTOLOGY, SLIDES = HistologyFiles(OUT), SETTINGS.histology, study_slides(STUDY)
     ENCODER = [HE.encoder, HE.tuned_weights]
-    ENCODER_FOLDER = Path(HISTOLOGY.encoder).expanduser()
+    ENCODER_FILES = sorted(Path(HISTOLOGY.encoder).expanduser().glob("[!.]*.*"))
     LABELLED = Path(HISTOLOGY.labelled_tiles) if HISTOLOGY.labelled_tiles and not PREDICTING else None
     FINE_TUNING = bool(LABELLED and HISTOLOGY.fine_tune_epochs)
 
@@ -19,13 +19,10 @@ if "histology" in FAMILIES:
         print(f"spanflow: {no_pytorch()}", file=sys.stderr, flush=True)
         os._exit(2)
 
-    def histology_settings(*names):
-        return [f"histology.{name}" for name in names]
-
     rule prepare_encoder:
         input:
             FROZEN,
-            sorted(ENCODER_FOLDER.glob("[!.]*.*")),
+            ENCODER_FILES,
         output:
             ENCODER,
         log:
@@ -41,10 +38,11 @@ if "histology" in FAMILIES:
             gpu=HISTOLOGY.gpus if FINE_TUNING else 0,
         params:
             model=uses_model(),
+            given=file_stamps(*ENCODER_FILES),
             tiles=(lambda _: labelled_digest(LABELLED)) if FINE_TUNING else None,
             uses=uses(
-                *histology_settings("encoder", "encoder_options", "fine_tune_epochs"),
-                *(["seed", *histology_settings("normalize_stains", "batch_size")] if FINE_TUNING else []),
+                *(f"histology.{name}" for name in ("encoder", "encoder_options", "fine_tune_epochs")),
+                *(["seed", "histology.normalize_stains", "histology.batch_size"] if FINE_TUNING else []),
                 code=["histology.encoder", *(["steps.encoder"] if FINE_TUNING else [])],
             ),
         script:
@@ -72,11 +70,11 @@ if "histology" in FAMILIES:
                 runtime=minutes(20, per_gb=60),
                 gpu=HISTOLOGY.gpus,
             params:
+                given=file_stamps(*(Path(row.file) for row in rows)),
                 slides=[(row.slide, row.file, row.pixel_size_um) for row in rows],
                 uses=uses(
-                    *histology_settings(
-                        "um_per_pixel", "min_tissue", "max_pen", "min_sharpness", "normalize_stains"
-                    ),
+                    *(f"histology.{name}" for name in ("um_per_pixel", "min_tissue", "max_pen")),
+                    *(f"histology.{name}" for name in ("min_sharpness", "normalize_stains")),
                     code=["steps.embeddings"],
                 ),
             script:
@@ -143,9 +141,10 @@ if "histology" in FAMILIES:
             runtime=minutes(10, per_gb=2),
         params:
             model=uses_model(),
+            given=file_stamps(STUDY.file("slides")),
             uses=uses(
                 "seed",
-                *histology_settings("labelled_tiles", "ignored_tissues", "max_tiles"),
+                *(f"histology.{name}" for name in ("labelled_tiles", "ignored_tissues", "max_tiles")),
                 code=["steps.tissue_types"],
             ),
         script:
