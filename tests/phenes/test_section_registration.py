@@ -6,6 +6,7 @@ from PIL import Image
 from skimage import data
 
 from spanflow import register_section
+from spanflow.histology.registration import density
 from spanflow.histology.stack import is_trusted
 from spanflow.settings.phenes import Sections
 from spanflow.simulate.ihc_slides import Mounting, stain_section
@@ -89,3 +90,13 @@ def test_real_serial_sections_after_a_quarter_turn(shared):
     turned = np.c_[xy[:, 1], moving.shape[1] - 1 - xy[:, 0]]
     assert error(transform, turned, truth) / np.hypot(*fixed.shape[:2]) < 0.0045
     assert transform.degrees == pytest.approx(90, abs=3)
+
+
+def test_glass_beside_a_compressed_white_fill_is_not_taken_for_tissue():
+    picture = np.full((200, 200, 3), 228, np.uint8)
+    picture[80:120, 80:120] = 190
+    turned = cv2.warpAffine(
+        picture, cv2.getRotationMatrix2D((100, 100), 30, 0.7), (200, 200), borderValue=(255,) * 3
+    )
+    found = density(cv2.imdecode(cv2.imencode(".jpg", turned)[1], cv2.IMREAD_COLOR))
+    assert (found[100, 100], found[100, 60]) == pytest.approx((1 - 190 / 228, 0), abs=0.02)

@@ -73,8 +73,8 @@ def test_phenes_count_markers_and_the_planted_ratio_is_near_its_truth(demo):
         assert phenes.at["P001", f"#{marker}_tissue"] == pytest.approx(
             (truth["marker"] == marker).sum(), rel=0.06
         )
-    planted = np.log(650 / 420) + read_json(folder / "truth.json")["log_ratio"]["P001"]
-    assert np.log(phenes.at["P001", PLANTED]) == pytest.approx(planted, abs=0.7)
+    planted = read_json(folder / "truth.json")["log_ratio"]["P001"]
+    assert np.log(phenes.at["P001", PLANTED]) == pytest.approx(planted, abs=0.15)
     with tifffile.TiffFile(StackFiles(layout, "P001").heat_maps) as maps:
         assert "um from CD8 to CD34" in maps.ome_metadata
 

@@ -139,7 +139,7 @@ def section_blocks(results: Results) -> list[Block]:
     return [
         Heading("The slides"),
         *_registration(results, sections),
-        _pictures("section_detections", caption, detections, columns=2, side=3.9),
+        _pictures("section_detections", caption, detections, columns=2, side=3.3),
         *_thresholds(records),
         _heat_maps(files, record["heat_maps"]),
     ]

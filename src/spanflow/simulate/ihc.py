@@ -4,18 +4,19 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import shapely
 
 from spanflow.formats.output import write_csv, write_json
 from spanflow.randomness import stream
 from spanflow.simulate.ihc_slides import MARKER_OF, Mounting, stain_section, write_pyramid
 from spanflow.simulate.patients import simulate_clinical
-from spanflow.simulate.prostate import Prostate
+from spanflow.simulate.prostate import BORDER_UM, Prostate
 from spanflow.simulate.studies import write_config
 
 # The brown marker, the red one, and the scan's pixel size.
 STAINS = (("CK18", "p63", 1.0), ("CD3", "CD8", 1.0), ("CD163", "CD68", 1.0), ("CD34", "", 1.25))
 PLANTED = "RATIO #CD8_border TO #CD34_border"
-_LOG_RATIO_SD = 0.9
+_LOG_RATIO_SD, _JOINED_UM = 0.9, 30
 # Per SD of the log ratio. A threshold on it then classes about 80% of patients rightly, as the paper's did.
 _LOG_HAZARD = -1.5
 
@@ -44,21 +45,41 @@ def write_stack(
     return pd.DataFrame(rows), truths[0].round(2), truths[1].round(2)
 
 
-def write_ihc_study(folder: Path, seed: int = 1, patients: int = 60, event_share: float = 0.45) -> None:
-    names, rng = [f"P{number + 1:03}" for number in range(patients)], stream(seed, "ihc patients")
-    trait = rng.normal(size=patients)
-    stacks = [
-        write_stack(folder, name, _LOG_RATIO_SD * t, seed) for name, t in zip(names, trait, strict=True)
-    ]
-    files = ("sections.csv", "truth/cells.csv", "truth/glands.csv")
-    for file, tables in zip(files, zip(*stacks, strict=True), strict=True):
-        write_csv(pd.concat(tables), folder / file)
-    write_csv(simulate_clinical(names, _LOG_HAZARD * trait, event_share, rng), folder / "clinical.csv")
-    write_config(folder, imaging={"cores_per_job": 15})
+def border_log_ratio(cells: pd.DataFrame, glands: pd.DataFrame) -> float:
+    """The planted phene of one piece, from its true cells and glands. The tumour is its cancerous glands, joined."""
+    cancerous = glands[glands["cancerous"]]
+    grown = shapely.buffer(
+        shapely.points(cancerous[["x", "y"]]), cancerous["radius_um"].to_numpy() + _JOINED_UM
+    )
+    edge = shapely.union_all(grown).buffer(-_JOINED_UM).boundary
+    inside = cells["marker"][shapely.dwithin(edge, shapely.points(cells[["x", "y"]]), BORDER_UM / 2)]
+    return float(np.log(((inside == "CD8").sum() + 0.5) / ((inside == "CD34").sum() + 0.5)))
+
+
+def write_outcomes(folder: Path, log_ratios: dict[str, float], event_share: float, seed: int) -> None:
+    values = np.array(list(log_ratios.values()))
+    log_hazard = _LOG_HAZARD * (values - values.mean()) / (values.std() or 1)
+    clinical = simulate_clinical(list(log_ratios), log_hazard, event_share, stream(seed, "ihc outcomes"))
+    write_csv(clinical, folder / "clinical.csv")
     truth = {
         "phene": PLANTED,
         "log_hazard_per_sd": _LOG_HAZARD,
         "objects": "truth/cells.csv and truth/glands.csv, in µm on each patient's CK18 slide",
-        "log_ratio": dict(zip(names, np.round(_LOG_RATIO_SD * trait, 3), strict=True)),
+        "log_ratio": {patient: round(value, 3) for patient, value in log_ratios.items()},
     }
     write_json(truth, folder / "truth.json")
+
+
+def write_ihc_study(folder: Path, seed: int = 1, patients: int = 60, event_share: float = 0.45) -> None:
+    leanings = _LOG_RATIO_SD * stream(seed, "ihc patients").normal(size=patients)
+    names = [f"P{number + 1:03}" for number in range(patients)]
+    stacks = {
+        name: write_stack(folder, name, leaning, seed) for name, leaning in zip(names, leanings, strict=True)
+    }
+    files = ("sections.csv", "truth/cells.csv", "truth/glands.csv")
+    for file, tables in zip(files, zip(*stacks.values(), strict=True), strict=True):
+        write_csv(pd.concat(tables), folder / file)
+    write_outcomes(
+        folder, {name: border_log_ratio(*stack[1:]) for name, stack in stacks.items()}, event_share, seed
+    )
+    write_config(folder, imaging={"cores_per_job": 15})

@@ -12,7 +12,7 @@ import pandas as pd
 from spanflow.arrays import Array
 
 RADIUS_UM = 310.0
-_BORDER_UM = 112.5
+BORDER_UM = 112.5
 # Per mm² of stroma. CD3 here is a T cell without CD8.
 _DENSITY = {"CD8": 650, "CD3": 350, "CD68": 300, "CD163": 300, "CD34": 420, "stromal": 2200}
 _TURN = np.linspace(0, 2 * np.pi, 40, endpoint=False)
@@ -52,7 +52,7 @@ class Prostate:
 
     @classmethod
     def grow(cls, log_ratio: float, rng: np.random.Generator) -> Self:
-        """`log_ratio` is that of CD8 cells to vessels in the border, against the usual."""
+        """`log_ratio` shifts CD8 cells against vessels where the tumour faces the healthy tissue."""
         levels = {name: rng.normal(0, 0.3) + rng.normal(0, 0.3, 3) for name in _DENSITY}
         both = rng.normal(0, 0.3)
         levels["CD8"][1], levels["CD34"][1], levels["stromal"][:] = (
@@ -108,7 +108,7 @@ class Prostate:
     ) -> pd.DataFrame:
         xy, per_mm2 = _sites(spacing, 0.18 * spacing, rng)
         xy = xy[self.inside(xy, margin + 4)]
-        zone = np.digitize(-self.depth(xy), [-_BORDER_UM / 2, _BORDER_UM / 2])
+        zone = np.digitize(-self.depth(xy), [-BORDER_UM / 2, BORDER_UM / 2])
         chances = np.cumsum(
             [_DENSITY[name] * np.exp(self.levels[name][zone]) / per_mm2 for name in names], axis=0
         )
