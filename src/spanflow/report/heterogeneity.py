@@ -9,8 +9,6 @@ from spanflow.features.heterogeneity import SPATIAL
 from spanflow.report.blocks import Plot
 from spanflow.report.style import BLUE, GREEN, GREY, SEQUENTIAL, VERMILION, panels
 from spanflow.report.tissue import draw_cells
-from spanflow.stats.outcome import Outcome
-from spanflow.stats.survival import kaplan_meier
 
 _PLAIN_OF = {"AUcMean": "mean", "AUcVar": "variance"}
 
@@ -94,17 +92,3 @@ def search_plot(search: pd.DataFrame, chosen: pd.DataFrame) -> Plot:
         axis.set_xlim(search["d_max"].min() - 2, search["d_max"].max() + 2)
     caption = f"The choice of d_max for {search['marker'].iloc[0]}, in red, among the cut-offs that survive pruning, in blue."
     return Plot("heterogeneity_search", caption, figure, search)
-
-
-def group_curves(groups: pd.Series, outcome: Outcome) -> pd.DataFrame:
-    """Kaplan-Meier curves as `survival_plot` takes them."""
-    tables = []
-    for group in ("low", "high"):
-        members = outcome.take((groups == group).to_numpy())
-        time = np.unique(members.time)
-        at_risk = len(members) - np.searchsorted(np.sort(members.time), np.r_[0, time])
-        survival = np.r_[1, kaplan_meier(members).at(time)]
-        tables.append(
-            pd.DataFrame({"group": group, "time": np.r_[0, time], "survival": survival, "at_risk": at_risk})
-        )
-    return pd.concat(tables)

@@ -1,5 +1,7 @@
 """The tables behind the validation's figures. Each function takes one model's predictions."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 from scipy import special
@@ -7,6 +9,7 @@ from scipy import special
 from spanflow.errors import FitFailed
 from spanflow.learners.encoding import as_categories
 from spanflow.stats.cox import fit_cox, proportional_hazards_test
+from spanflow.stats.outcome import Outcome
 from spanflow.stats.survival import kaplan_meier, roc_curve
 from spanflow.validation.intervals import Estimate, share_interval
 from spanflow.validation.metrics import Evaluation
@@ -35,19 +38,25 @@ def auc_over_time(evaluation: Evaluation, predictions: pd.DataFrame) -> pd.DataF
     return pd.DataFrame(rows, columns=["time", *Estimate._fields])
 
 
-def survival_by_group(evaluation: Evaluation, predictions: pd.DataFrame) -> pd.DataFrame:
-    """Kaplan-Meier curves, with a row at time 0 and at every event or censoring."""
-    groups, tables = patient_scores(predictions)["group"].reindex(evaluation.patients), []
-    for group in groups.cat.remove_unused_categories().cat.categories:
-        members = evaluation.outcome.take((groups == group).to_numpy())
+def group_curves(groups: pd.Series, outcome: Outcome, names: Iterable[str] = ("low", "high")) -> pd.DataFrame:
+    """Kaplan-Meier curves of the named groups, with a row at time 0 and at every event or censoring."""
+    tables = []
+    for name in names:
+        members = outcome.take((groups == name).to_numpy())
         time = np.unique(members.time)
+        at_risk = len(members) - np.searchsorted(np.sort(members.time), np.r_[0, time])
         curve = {
             "time": np.r_[0, time],
             "survival": np.r_[1, kaplan_meier(members).at(time)],
-            "at_risk": (members.time >= np.r_[0, time][:, None]).sum(axis=1),
+            "at_risk": at_risk,
         }
-        tables.append(pd.DataFrame({"group": group} | curve))
+        tables.append(pd.DataFrame({"group": name} | curve))
     return pd.concat(tables)
+
+
+def survival_by_group(evaluation: Evaluation, predictions: pd.DataFrame) -> pd.DataFrame:
+    groups = patient_scores(predictions)["group"].reindex(evaluation.patients)
+    return group_curves(groups, evaluation.outcome, groups.cat.remove_unused_categories().cat.categories)
 
 
 def calibration(evaluation: Evaluation, predictions: pd.DataFrame) -> pd.DataFrame:

@@ -8,11 +8,12 @@ from spanflow.formats.output import read_csv
 from spanflow.learners.heterogeneity import FAMILY, HeterogeneityModel
 from spanflow.report.adjusted import TEXT, adjusted_curves_plot, forest_plot, model_remarks, p_text
 from spanflow.report.blocks import Block, Heading, Section, Table
-from spanflow.report.heterogeneity import effects_plot, group_curves, patterns_plot, search_plot
+from spanflow.report.heterogeneity import effects_plot, patterns_plot, search_plot
 from spanflow.report.performance import survival_plot
 from spanflow.report.results import Results
 from spanflow.report.style import with_interval
 from spanflow.stats.cutpoint import LEAST_TO_SPLIT
+from spanflow.validation.curves import group_curves
 from spanflow.validation.frozen import FrozenModel
 from spanflow.validation.verdict import estimate_of, has_signal
 
