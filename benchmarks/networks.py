@@ -20,7 +20,7 @@ PATIENTS, CELLS = 432, 400
 
 
 def one_cohort(seed, markers):
-    """Whether noise gave any edge; then with the plant, whether it was found and the share of edges that are false."""
+    """Whether noise gave any edge; then with the plant, whether it was found and the share of edges that are other pairs."""
     rng, names = stream(seed, "networks"), [f"M{m}" for m in range(markers)]
     outcome = simulate_outcome(np.zeros(PATIENTS), 0.15, rng)
     loadings = rng.normal(0, 0.25, (4, markers)) + rng.normal(0, 0.05, (PATIENTS, 4, markers))
@@ -47,9 +47,9 @@ if __name__ == "__main__":
     parser.add_argument("--cohorts", type=int, default=50)
     parser.add_argument("--markers", type=int, default=55)
     options = parser.parse_args()
-    noise, power, false = np.mean(
+    noise, power, others = np.mean(
         [one_cohort(seed, options.markers) for seed in range(options.cohorts)], axis=0
     )
     print(
-        f"noise gives an edge in {noise:.0%}; the planted edge is found in {power:.0%}; other edges {false:.1%}"
+        f"noise gives an edge in {noise:.0%}; the planted edge is found in {power:.0%}; other edges {others:.1%}"
     )
