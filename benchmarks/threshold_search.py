@@ -66,7 +66,7 @@ def speed():
     )
 
 
-def noise(cohorts=300):
+def noise(cohorts=200):
     settings, found = Phenes(permutations=200), []
     for seed in range(int(cohorts)):
         table, outcome, rng = noise_cohort(seed)
