@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from spanflow.cells.domains import boundary_cells
+from spanflow.cells.epithelium import cohort_threshold
 from spanflow.cells.filters import filter_cells
 from spanflow.cells.normalization import carry_over, fit_normalizer
 from spanflow.errors import InputError
@@ -93,6 +94,14 @@ def test_the_epithelial_threshold_survives_cores_of_one_kind(tmp_path, from_imag
     prepare_cells(Settings(), layout, None)
     shares = [core.cells["epithelial"].mean() for core in CellStore(layout.prepared_cells).cores()]
     assert shares == pytest.approx([1, 0.5, 0], abs=0.05)
+
+
+def test_dim_epithelium_in_sparse_counts_is_still_epithelium():
+    rng = np.random.default_rng(0)
+    epithelium, stroma = (np.log2(1 + x) for x in (rng.lognormal(0, 0.7, 1500), rng.exponential(0.02, 1000)))
+    threshold = cohort_threshold([epithelium, stroma])
+    assert (epithelium > threshold).mean() > 0.95
+    assert (stroma <= threshold).all()
 
 
 def test_each_dropped_cell_is_counted_once():

@@ -1,3 +1,5 @@
+import json
+
 import pandas as pd
 from running import QUICK, configure, spanflow
 
@@ -20,7 +22,9 @@ def test_real_images_without_an_outcome_end_at_features_although_a_core_is_corru
     damaged = study / "images" / "tile3" / "round1.ome.tif"
     damaged.write_bytes(damaged.read_bytes()[:5000])
     spanflow("run", study, "--cores", 1)
-    assert list(pd.read_csv(study / "results" / "exclusions.csv").query("level == 'core'")["id"]) == ["tile3"]
+    excluded = pd.read_csv(study / "results" / "exclusions.csv").query("level == 'core'")
+    assert list(excluded["id"][~excluded["reason"].str.contains(" only: ")]) == ["tile3"]
+    assert "cell types" in json.loads((study / "results" / "viewer" / "index.json").read_text())["legends"]
     assert pd.read_parquet(study / "results" / "features" / "span.parquet").shape == (1, 1 + 3 * (9 + 36))
     assert "has no outcome" in (study / "results" / "report.html").read_text()
     assert not (study / "results" / "validation").exists()

@@ -74,4 +74,7 @@ def cohort_threshold(stains: Iterable[Array]) -> float | None:
 
     pooled = np.concatenate([stain[:: 1 + len(stain) // 2000] for stain in stains])
     pooled = pooled[~np.isnan(pooled)]
-    return float(threshold_otsu(pooled)) if len(pooled) else None
+    if not len(pooled):
+        return None
+    # log2(1 + x) hardly compresses ion counts below 1, and Otsu's cut would then run through dim epithelium.
+    return float(threshold_otsu(np.sqrt(pooled)) ** 2 if pooled.min() >= 0 else threshold_otsu(pooled))

@@ -24,8 +24,8 @@ _LONGEST_SIDE = 1400
 
 def _cell_types(store: CellStore, families: list[str], layout: Layout) -> Callable[[Core], pd.Series] | None:
     """The types that the analyses used, or else the table's own."""
-    if "architecture" in families and (state := load_record("architecture", layout).state.get("typing")):
-        typing = CellTyping.from_state(state)
+    if "architecture" in families and (state := load_record("architecture", layout).state):
+        typing = CellTyping.from_state(state["definitions"]["typing"])
         return lambda core: pd.Series(typing.apply(core.cells), dtype=object)
     return (lambda core: core.cells["cell_type"]) if store.description.cell_types else None
 

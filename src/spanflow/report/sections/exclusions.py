@@ -35,7 +35,7 @@ def build(results: Results) -> Section:
         return Section("Exclusions", ["No patient, core or cell was left out."])
     blocks: list[Block] = []
     patients = exclusions[exclusions["level"] == "patient"]
-    if results.cohort and len(patients):
+    if results.cohort and len(patients := patients[~patients["id"].isin(results.cohort.patients)]):
         blocks.append(_flow_chart(results.cohort, patients["reason"].value_counts()))
     table = exclusions.groupby(["level", "reason"], sort=False).agg(
         Count=("count", "sum"), Which=("id", some)

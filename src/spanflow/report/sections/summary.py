@@ -103,8 +103,12 @@ def _slide_answers(cohort: Cohort) -> list[Answer]:
 
 
 def _left_out_answer(results: Results) -> Answer:
-    counts = results.exclusions.groupby("level", sort=False)["count"].sum()
-    dropped = ", ".join(f"{count:,} {level}{'s' * (count != 1)}" for level, count in counts.items())
+    exclusions = results.exclusions
+    scope = exclusions["reason"].astype(str).str.extract(r"^(\w+) only: ", expand=False).fillna("")
+    dropped = ", ".join(
+        f"{count:,} {level}{'s' * (count != 1)}" + f" from {analysis} alone" * bool(analysis)
+        for (analysis, level), count in exclusions.groupby([scope, "level"])["count"].sum().items()
+    )
     reasons = {family: results.record(family).skipped for family in results.families}
     skipped = " ".join(f"{family} was skipped: {reason}." for family, reason in reasons.items() if reason)
     return Answer("What was left out?", f"{dropped}." if dropped else "No patient, core or cell.", skipped)
