@@ -88,6 +88,8 @@ def search_plot(search: pd.DataFrame, chosen: pd.DataFrame) -> Plot:
         best = rows[rows["d_max"].isin(chosen["d_max"][chosen["index"] == index])]
         axis.plot(best["d_max"], best["validation_ratio"], "o", color=VERMILION)
         axis.axhline(1, color=GREY, linestyle=":")
+        if rows["validation_ratio"].isna().all():
+            axis.text(0.5, 0.7, "No cut-off was found", ha="center", transform=axis.transAxes)
         axis.set(title=index, xlabel="d_max (µm)", ylabel="Hazard ratio in validation")
         axis.set_xlim(search["d_max"].min() - 2, search["d_max"].max() + 2)
     caption = f"The choice of d_max for {search['marker'].iloc[0]}, in red, among the cut-offs that survive pruning, in blue."

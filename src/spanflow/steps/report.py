@@ -34,4 +34,5 @@ SECTIONS = (
 def write_report(study: Study, families: list[str], layout: Layout) -> None:
     results = Results(study, layout, families)
     sections = [section for module in SECTIONS if (section := module.build(results))]
-    write_page(study.folder.resolve().name, sections, layout.report)
+    simulated = study.file("clinical").with_name("truth.json").exists()
+    write_page(study.folder.resolve().name + " (simulated)" * simulated, sections, layout.report)
