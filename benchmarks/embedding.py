@@ -80,6 +80,9 @@ def speed(folder, side, um):
     calls, times, counts = [], [], []
 
     def embed(tiles):
+        embeddings = encoder.embed(
+            tiles
+        )  # first, so that the reading thread's time is not counted as the peer's
         calls.append(len(tiles))
         if len(calls) % 2:
             ready = (torch.from_numpy(tiles).permute(0, 3, 1, 2) - 115.0) / 58
@@ -88,7 +91,7 @@ def speed(folder, side, um):
             with torch.inference_mode():
                 bare(ready)
             times.append(time.process_time() - start)
-        return encoder.embed(tiles)
+        return embeddings
 
     embed(np.zeros((SETTINGS.batch_size, TILE, TILE, 3), np.uint8))  # both warm up
     times.clear()

@@ -64,10 +64,16 @@ class Slide:
             region = self._slide.read_region(corner, level, (math.ceil(across), math.ceil(down)))
         except (OSError, openslide.OpenSlideError) as error:
             raise BadCore(f"{self.path} is damaged: {error}") from error
-        white = Image.new("RGB", region.size, "white")
-        white.paste(region, mask=region)
+        if region.getchannel("A").getextrema() == (255, 255):
+            if 1.95 < across / width < 2.05:  # 40x read at 20x: halving is six times as fast as resizing
+                opaque, across, down = region.convert("RGB").reduce(2), across / 2, down / 2
+            else:
+                opaque = region.convert("RGB")
+        else:
+            opaque = Image.new("RGB", region.size, "white")
+            opaque.paste(region, mask=region)
         # The box keeps the scale exact where the region is not a whole number of pixels.
-        return np.array(white.resize((width, height), Image.Resampling.BILINEAR, (0, 0, across, down)))
+        return np.array(opaque.resize((width, height), Image.Resampling.BILINEAR, (0, 0, across, down)))
 
     def overview(self, um_per_pixel: float) -> Array:
         """The whole slide, read in blocks so that one without a pyramid still fits in memory."""

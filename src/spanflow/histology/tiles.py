@@ -92,19 +92,20 @@ class Tiling:
             return "pen"
         return "blur" if sharpness(tile) < self.settings.min_sharpness else tile
 
-    def _staining(self) -> Staining | None:
-        """From clean tiles all over the slide. None if there are none."""
+    def _sample(self) -> dict[tuple[float, ...], Array]:
+        """Clean tiles from all over the slide, by corner."""
         shuffled = np.random.default_rng(0).permutation(self.corners)
-        clean = (tile for tile in map(self._read, shuffled) if not isinstance(tile, str))
-        pixels = [tile[::8, ::8].reshape(-1, 3) for tile in islice(clean, _STAIN_SAMPLE)]
-        return Staining.fit(np.concatenate(pixels)) if pixels else None
+        read = ((tuple(corner), self._read(corner)) for corner in shuffled)
+        return dict(islice(((at, tile) for at, tile in read if not isinstance(tile, str)), _STAIN_SAMPLE))
 
     def clean_tiles(self, threads: int = 1) -> Iterator[tuple[Array, Array]]:
         """Each usable tile's corner and pixels."""
-        staining = self._staining() if self.settings.normalize_stains else None
+        sample = self._sample() if self.settings.normalize_stains else {}
+        pixels = [tile[::8, ::8].reshape(-1, 3) for tile in sample.values()]
+        staining = Staining.fit(np.concatenate(pixels)) if pixels else None
 
         def prepare(corner: Array) -> Array | str:
-            tile = self._read(corner)
+            tile = sample[tuple(corner)] if tuple(corner) in sample else self._read(corner)
             return tile if isinstance(tile, str) or staining is None else staining.normalize(tile)
 
         for corner, tile in zip(self.corners, read_ahead(prepare, self.corners, threads), strict=True):
