@@ -13,11 +13,10 @@ if "histology" in FAMILIES:
     LABELLED = Path(HISTOLOGY.labelled_tiles) if HISTOLOGY.labelled_tiles and not PREDICTING else None
     FINE_TUNING = bool(LABELLED and HISTOLOGY.fine_tune_epochs)
 
-    # With --sdm conda the jobs bring their own PyTorch. Stored embeddings need none.
-    BARE = workflow.is_main_process and not workflow.deployment_settings.deployment_method
-    if BARE and not (has_pytorch() or HE.encoder.exists() or workflow.output_settings.dryrun):
-        print(f"spanflow: {no_pytorch()}", file=sys.stderr, flush=True)
-        os._exit(2)
+    onstart:
+        # With --sdm conda the jobs bring their own PyTorch. Stored embeddings need none.
+        if not (workflow.deployment_settings.deployment_method or has_pytorch() or HE.encoder.exists()):
+            sys.exit(f"spanflow: {no_pytorch()}")
 
     rule prepare_encoder:
         input:

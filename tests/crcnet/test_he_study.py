@@ -113,6 +113,7 @@ def test_a_missing_extra_is_explained(tmp_path):
     write_he_study(tmp_path, patients=1)
     configure(tmp_path, outcome=None)
     assert "`histology` extra" in spanflow("run", tmp_path, "-c1", succeeds=False)
+    assert not list(tmp_path.glob(".snakemake/locks/*"))
 
 
 @pytest.mark.parametrize(
