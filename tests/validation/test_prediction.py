@@ -124,6 +124,17 @@ def test_a_damaged_or_newer_model_is_refused(trained, copy, change, message):
         to_risks(copy / "model.json", copy)
 
 
+def test_a_response_with_an_empty_and_a_constant_marker_freezes_with_every_family(tmp_path):
+    write_cells_study(tmp_path, patients=30, cells=250)
+    edit(tmp_path / "cells.parquet", lambda cells: cells.assign(Empty=np.nan, Flat=0.0))
+    configure(tmp_path, **QUICK, outcome={"response": "event"})
+    configure(tmp_path, validation={"folds": 2, "models": ["phenes", "span"]})
+    layout = to_models(tmp_path)[1]
+    assert to_risks(layout.model(), tmp_path)["risk"].tolist() == pytest.approx(
+        fitted(layout, "combined")["risk"]
+    )
+
+
 def test_a_model_names_no_patient(trained):
     assert "P007" not in trained[1].model().read_text()
 

@@ -39,7 +39,7 @@ def check_scale(trained: dict[str, Any], found: dict[str, Any]) -> None:
         return change if abs(change) > most else 0.0
 
     spacings = (np.log2(np.maximum(scale["spacing_um"], 1e-9)).tolist() for scale in (trained, found))
-    if change := doublings(next(spacings), next(spacings), 0.7):
+    if change := doublings(next(spacings), next(spacings), 0.5 if len(found["spacing_um"]) >= 10 else 0.7):
         cause = f"cells lie {2**change:.2g} times as far apart as in training, so positions must be in other units."
         raise InputError("the cells", cause, "Give x and y in µm, or correct `pixel_size_um`.")
     if change := doublings(trained["brightness"], found["brightness"], 2.0):

@@ -58,7 +58,8 @@ def prepare_cells(settings: Settings, layout: Layout, frozen: dict[str, Any] | N
     write_csv(pd.DataFrame(summaries), layout.qc("cores"))
     by_core = pd.concat(levels)
     write_csv(by_core[["core", "patient", "slide", *by_core.columns[:-3]]], layout.qc("markers"))
-    learned = {"normalizer": asdict(normalizer), "epithelium": rule and asdict(rule)}
+    learned: dict[str, Any] = {"normalizer": asdict(normalizer), "epithelium": rule and asdict(rule)}
+    learned["never_measured"] = list(by_core.groupby("marker")["missing"].min().loc[lambda m: m == 1].index)
     write_json(learned | {"cells": asdict(store.description), "scale": scale}, layout.preparation)
 
 
@@ -92,8 +93,12 @@ def _restore(
 ) -> tuple[Normalizer, EpitheliumRule | None]:
     normalizer = Normalizer(**frozen["normalizer"])
     rule = EpitheliumRule(**frozen["epithelium"]) if frozen["epithelium"] else None
-    measured = set(chain.from_iterable(c.cells.dropna(axis=1, how="all") for c in store.cores(store.markers)))
-    if lacking := [marker for marker in normalizer.markers if marker not in measured]:
+    measured = {*frozen["never_measured"]} | set(
+        chain.from_iterable(c.cells.dropna(axis=1, how="all") for c in store.cores(store.markers))
+    )
+    if lacking := [
+        marker for marker in normalizer.markers if marker not in measured or marker not in store.markers
+    ]:
         cause = f"the model needs the marker(s) {some(lacking)}, which these cells lack."
         raise InputError("the cells", cause, "Name markers as the training cohort did; none can be left out.")
     if store.description.transformed != frozen["cells"]["transformed"]:

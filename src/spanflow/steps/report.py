@@ -1,6 +1,7 @@
 """Writing the report."""
 
 from spanflow.layout import Layout
+from spanflow.report.blocks import Answer
 from spanflow.report.page import write_page
 from spanflow.report.results import Results
 from spanflow.report.sections import (
@@ -22,6 +23,7 @@ from spanflow.report.sections import (
     summary,
     treatment,
 )
+from spanflow.steps.check import examine
 from spanflow.study.folder import Study
 
 # Each has `build(results) -> Section | None`.
@@ -34,5 +36,8 @@ SECTIONS = (
 def write_report(study: Study, families: list[str], layout: Layout) -> None:
     results = Results(study, layout, families)
     sections = [section for module in SECTIONS if (section := module.build(results))]
+    # What the input check said on the terminal, such as a unit that it had to assume, belongs with the verdict.
+    if cautions := examine(study, images_exist=True, most_bytes=0).cautions:
+        sections[0].blocks.append(Answer("What else should I check?", "", " ".join(cautions)))
     simulated = study.file("clinical").with_name("truth.json").exists()
     write_page(study.folder.resolve().name + " (simulated)" * simulated, sections, layout.report)

@@ -27,7 +27,7 @@ def mean_roc(evaluation: Evaluation, predictions: pd.DataFrame) -> pd.DataFrame:
             _, false, true = roc_curve(fold.risk, cases, controls)
             curves.append(np.interp(grid, np.r_[0, false], np.r_[0, true]))
     mean = np.mean(curves, axis=0) if curves else grid * np.nan
-    return pd.DataFrame({"false_positive_rate": np.r_[0, grid], "true_positive_rate": np.r_[0, mean]})
+    return pd.DataFrame({"false_positive_rate": np.r_[0, grid, 1], "true_positive_rate": np.r_[0, mean, 1]})
 
 
 def auc_over_time(evaluation: Evaluation, predictions: pd.DataFrame) -> pd.DataFrame:

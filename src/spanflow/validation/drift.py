@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from spanflow.errors import InputError, some
+from spanflow.features.registry import FAMILIES
 from spanflow.learners.base import CLINICAL, Inputs, Term
 from spanflow.learners.encoding import as_categories
 from spanflow.settings import Settings
@@ -43,6 +44,7 @@ def describe_inputs(inputs: Inputs, terms: list[Term]) -> list[Described]:
                 "least": known.min(),
                 "most": known.max(),
             }
+            figures["spread"] = np.ptp(known.quantile([0.1, 0.9]))
             described.append(entry | {name: float(value) for name, value in figures.items()})
     return described
 
@@ -51,19 +53,22 @@ def _in_other_units(values: pd.Series, entry: Described) -> bool:
     """Most values lie far outside the training range, or they vary on a far smaller scale."""
     outside = np.maximum(entry["least"] - values, values - entry["most"]) > 5 * entry["sd"]
     too_small = entry["least"] > 0 and values.between(0, entry["least"] / 5, inclusive="right").mean() > 0.5
-    shrunken = values.nunique() >= 10 and values.std() < entry["sd"] / 30
+    shrunken = values.nunique() >= 10 and np.ptp(values.quantile([0.1, 0.9])) < entry["spread"] / 20
     return bool(outside.mean() > 0.5 or shrunken or (too_small and entry["least"] > entry["sd"]))
 
 
 def check_inputs(inputs: Inputs, terms: list[Term], described: list[Described]) -> None:
-    """Refuse inputs that lack a column of the model, or that are plainly in other units."""
+    """Refuse inputs that lack a column of the model, or that are plainly in other units.
+
+    Units are those of covariates and of the user's own features. Ours are checked on the cells.
+    """
     for family, table in inputs.tables.items():
         lacking = [term.feature for term in terms if term.family == family and term.feature not in table]
         if lacking:
             cause = f"the model needs {some(dict.fromkeys(lacking))}, which this study lacks."
             raise InputError(f"the family '{family}'", cause, "Add the columns, named as in training.")
     odd: dict[str, dict[str, bool]] = {}
-    for entry in (entry for entry in described if entry.get("sd")):
+    for entry in (entry for entry in described if entry.get("sd") and entry["family"] not in FAMILIES):
         values = _column(inputs, entry["family"], entry["feature"]).dropna()
         if values.dtype == object and len(values):
             cause = f"'{entry['feature']}' holds text, where the training cohort had numbers."

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -48,7 +49,9 @@ class FrozenModel:
             if np.ndim(value) == 0:
                 return value.item()
             if value.size <= _MOST_INLINE:
-                listed = [None if number != number else number for number in value.ravel().tolist()]
+                listed = [
+                    number if math.isfinite(number) else str(number) for number in value.ravel().tolist()
+                ]
                 return {"array": listed, "dtype": value.dtype.name, "shape": value.shape}
             arrays[f"a{len(arrays)}"] = value
             return {"npz": f"a{len(arrays) - 1}", "sha256": _digest(value)}

@@ -22,7 +22,8 @@ def has_signal(performance: pd.DataFrame, model: str) -> bool:
 
 
 def adds_to_clinical(performance: pd.DataFrame, model: str) -> bool:
-    return _clears(performance, model, "_gain", 0.0)
+    """Beating covariates that did worse than chance is no gain."""
+    return _clears(performance, model, "_gain", 0.0) and has_signal(performance, model)
 
 
 def with_covariates(model: str, models: list[str]) -> str:
