@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import brentq
 from scipy.special import expit
 
 from spanflow.arrays import Array
@@ -14,7 +15,7 @@ from spanflow.learners.registry import MODELS
 from spanflow.stats.likelihood import logistic_intercept
 from spanflow.stats.outcome import Outcome
 from spanflow.stats.ridge import ridge
-from spanflow.stats.survival import youden_cutoff
+from spanflow.stats.survival import kaplan_meier, youden_cutoff
 
 
 @dataclass(frozen=True)
@@ -65,14 +66,20 @@ class FittedModel:
                 "patient": inputs.patients,
                 "risk": risk,
                 "group": np.array(self.groups)[np.searchsorted(self.cutoffs, risk)],
-                "probability": expit(score) if self.binary else -np.expm1(-np.exp(np.minimum(score, 50))),
+                "probability": expit(score) if self.binary else _chance(score),
             }
         )
 
 
 def _intercept(score: Array, outcome: Outcome) -> float:
+    """It makes the mean predicted chance the observed one. Breslow's baseline runs high under shrunken scores."""
     if outcome.binary:
         return logistic_intercept(score, outcome.event.astype(float), np.ones(len(score)))
-    at_risk = outcome.time >= outcome.time[outcome.cases(), None]
-    breslow = (1 / (at_risk @ np.exp(score - score.max()))).sum()
-    return float(np.log(max(breslow, 1e-12)) - score.max())
+    observed = np.clip(1 - kaplan_meier(outcome).at(outcome.horizon), 1e-9, 1 - 1e-9)
+    return float(
+        brentq(lambda shift: _chance(score + shift).mean() - observed, -score.max() - 30, 5 - score.min())
+    )
+
+
+def _chance(log_cumulative_hazard: Array) -> Array:
+    return np.asarray(-np.expm1(-np.exp(np.minimum(log_cumulative_hazard, 50))))
