@@ -51,13 +51,16 @@ def test_the_training_cohort_gets_its_fitted_risks_and_no_validation(trained, co
     assert not (copy / "results" / "prediction" / "validation" / "performance.csv").exists()
 
 
-def test_one_patient_on_a_known_slide_gets_the_same_risk(trained, copy):
+def test_one_patient_on_a_known_slide_gets_the_same_risk(trained, copy, capsys):
     for name in ("cores.csv", "cells.parquet"):
         edit(copy / name, lambda table: table[table["core"] == "core007"])
     for name in ("clinical.csv", "config.yaml"):
         (copy / name).unlink()
     risks = to_risks(trained[1].model("span"), copy)
     assert risks["risk"].tolist() == pytest.approx([fitted(trained[1], "span")["risk"][6]])
+    told = capsys.readouterr().err
+    assert "'slide1' is taken for the training slide" in told
+    assert "drifted" not in told
     edit(copy / "cores.csv", lambda cores: cores.assign(slide="another"))
     with pytest.raises(InputError, match="cannot be normalized"):
         to_risks(trained[1].model("span"), copy)

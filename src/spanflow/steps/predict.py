@@ -9,7 +9,7 @@ import pandas as pd
 from spanflow.errors import InputError, some
 from spanflow.features.stored import load_record
 from spanflow.formats.exclusions import Exclusion, write_exclusions
-from spanflow.formats.output import write_csv
+from spanflow.formats.output import read_json, write_csv
 from spanflow.layout import Layout
 from spanflow.report.external import external_sections
 from spanflow.report.page import write_page
@@ -58,6 +58,8 @@ def predict(study: Study, frozen: FrozenModel, layout: Layout) -> None:
             f"The model was trained on {len(trained_on)} of these patients ({some(trained_on, 5)}), so their risks "
             "are too good and no validation uses them. If they are other people with the same IDs, rename them."
         )
+    if frozen.preparation and frozen.preparation["normalizer"]["slides"]:
+        notes.append(read_json(layout.preparation)["normalizer"]["note"])
     found_by = segmentation_of(study.settings) if study.source == "images" else None
     if frozen.preparation and found_by != frozen.training["segmentation"]:
         before, now = (by or "another tool" for by in (frozen.training["segmentation"], found_by))

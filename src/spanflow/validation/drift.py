@@ -111,7 +111,8 @@ def drifted(inputs: Inputs, described: list[Described]) -> pd.DataFrame:
     for entry in described:
         column = _column(inputs, entry["family"], entry["feature"])
         changes, count, missing = [], column.count(), column.isna().mean()
-        if missing > entry["missing"] + 0.3:
+        by_chance = 4 * np.sqrt(entry["missing"] * (1 - entry["missing"]) / len(column))
+        if missing > entry["missing"] + max(0.3, by_chance):
             changes.append(
                 f"is missing for {missing:.0%} of patients, against {entry['missing']:.0%} in training"
             )
