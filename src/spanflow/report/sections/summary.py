@@ -3,12 +3,13 @@
 import numpy as np
 import pandas as pd
 
+from spanflow.arrays import Array
 from spanflow.learners.base import CLINICAL
 from spanflow.report.blocks import Answer, Block, Section
 from spanflow.report.results import Results
 from spanflow.report.style import with_interval
 from spanflow.stats.logrank import logrank
-from spanflow.validation.cohort import Cohort
+from spanflow.stats.outcome import Outcome
 from spanflow.validation.verdict import adds_to_clinical, estimate_of, has_signal, with_covariates
 
 
@@ -87,16 +88,18 @@ def _features_answer(results: Results, headline: str, signal: bool) -> Answer:
     return Answer(question, ", ".join(sure[:5]) + (f" and {len(sure) - 5} more" if len(sure) > 5 else ""))
 
 
-def _slide_answers(cohort: Cohort) -> list[Answer]:
+def slide_answers(outcome: Outcome, slides: Array) -> list[Answer]:
     """A flag for slides whose patients fare differently from the others."""
-    test = logrank(cohort.outcome, cohort.slides)
-    if test.p >= 0.05:
+    # The test needs a few expected events a group: one early death on a tiny slide would give any p at all.
+    names, sizes = np.unique(slides, return_counts=True)
+    large = np.isin(slides, names[sizes * outcome.event.mean() >= 3])
+    if not large.any() or (test := logrank(outcome.take(large), slides[large])).p >= 0.05:
         return []
     excess = (test.observed - test.expected) / np.sqrt(np.maximum(np.diag(test.covariance), 1e-9))
     worst = np.abs(excess).argmax()
     detail = (
         f"On “{test.groups[worst]}”, {test.observed[worst]:.0f} patients had the bad outcome where "
-        f"{test.expected[worst]:.0f} were expected (log-rank test of all slides, p = {test.p:.2g}). "
+        f"{test.expected[worst]:.0f} were expected (log-rank test of the larger slides, p = {test.p:.2g}). "
         "Differences in staining could pass for signal, so rely on the figures within slides."
     )
     return [Answer("Can slides mislead?", "Yes: slide is confounded with outcome.", detail, "no")]
@@ -125,7 +128,7 @@ def build(results: Results) -> Section:
             _gain_answer(performance, headline, cohort.models),
             _certainty_answer(results, headline),
             _features_answer(results, headline, has_signal(performance, headline)),
-            *_slide_answers(cohort),
+            *slide_answers(cohort.outcome, cohort.slides),
         ]
     else:
         why = (
