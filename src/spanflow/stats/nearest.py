@@ -65,7 +65,10 @@ class Nearest:
 
     def _search(self, places: Array, depth: int, distances: Array, rows: Array) -> None:
         places = _checked(places)
-        work = np.empty((2 + _LEAF + depth) * _RUN)
+        # It is twice as quick to work in if it starts where one of the processor's cache lines does.
+        size = (2 + _LEAF + depth) * _RUN
+        work = np.empty(size + 8)
+        work = work[-work.ctypes.data // 8 % 8 :][:size]
         nodes = np.empty((2, len(self._boxes) + depth), np.int64)
         tree = self._leaves, self._boxes, self._order
         _search(*tree, places, curve_order(places), work, nodes, distances, rows)
@@ -168,7 +171,9 @@ def _search(
     new = work[2 * _RUN : (2 + _LEAF) * _RUN]
     best = work[(2 + _LEAF) * _RUN :]
     worst = best[-_RUN:]
+    # The nodes that wait are in order of their `gaps` from the middle of the run, with the nearest last.
     waiting, visited = nodes[0], nodes[1]
+    gaps = np.empty(len(waiting))
     first_leaf = len(boxes) // 2
     count = distances.shape[1]
     # A loop of known length would be unrolled, and then be done one number at a time.
@@ -194,14 +199,17 @@ def _search(
             if not interested:
                 continue
             if node < first_leaf:
-                lead = 0.0
                 for child in range(2 * node, 2 * node + 2):
                     box = boxes[child, 0], boxes[child, 1], -boxes[child, 2], -boxes[child, 3]
-                    lead = _to_box(x[_RUN // 2], y[_RUN // 2], *box) - lead
-                nearer = 2 * node + (lead < 0)
-                waiting[depth] = nearer ^ 1
-                waiting[depth + 1] = nearer
-                depth += 2
+                    gap = _to_box(x[_RUN // 2], y[_RUN // 2], *box)
+                    slot = depth
+                    while slot and gaps[slot - 1] < gap:
+                        waiting[slot] = waiting[slot - 1]
+                        gaps[slot] = gaps[slot - 1]
+                        slot -= 1
+                    waiting[slot] = child
+                    gaps[slot] = gap
+                    depth += 1
                 continue
             first = (node - first_leaf) * _LEAF
             visited[visits] = first
