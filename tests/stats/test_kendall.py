@@ -43,3 +43,13 @@ def test_equals_r(shared):
     folder = shared / "reference" / "ranks"
     expected = json.loads((folder / "expected.json").read_text())["kendall"]["tau_b"]
     np.testing.assert_allclose(kendall_matrix(pd.read_csv(folder / "cells.csv")), expected, atol=1e-10)
+
+
+@pytest.mark.parametrize("missing", [0, 0.1])
+def test_equals_scipy_where_thresholds_tie_most_cells(missing):
+    rng = np.random.default_rng(1)
+    z = rng.normal(size=(600, 8)) + rng.normal(size=(600, 1)) * np.linspace(-2, 2, 8)
+    z[:, ::2] = z[:, ::2].round(2)
+    z = np.maximum(z, np.quantile(z, 0.85, axis=0))
+    z[:, 2:][rng.random((600, 6)) < missing] = np.nan
+    np.testing.assert_allclose(kendall_matrix(z), scipy_matrix(z), atol=1e-12)

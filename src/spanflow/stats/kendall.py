@@ -1,21 +1,21 @@
-"""Kendall's tau-b between all pairs of markers, by Knight's method.
+"""Kendall's tau-b between all pairs of markers.
 
-Each marker is ranked once. For a pair, cells are put in order of one marker and then the other, and the
-concordant pairs are counted among those that rise in the second.
+Thresholding ties most cells at a marker's lowest value, so only the cells above it, the raised ones, are ranked. A
+pair of cells needs comparing only if both are raised in both markers. Counts and rank sums give all the others.
 """
 
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numba import types
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
 
 from spanflow.arrays import Array
-from spanflow.jit import inner, kernel
-from spanflow.stats.pairs import count_below
+from spanflow.jit import Function, kernel
 
 _U = np.uint64  # unsigned indices spare numba's check for negative ones
 _ONES_ABOVE = (1 - np.tri(4, dtype=np.uint16)).view(_U).ravel()
+_NOT_RAISED = np.iinfo(np.uint32).max
 
 
 def _define_popcount(context: Any, word: Any) -> Any:
@@ -25,117 +25,176 @@ def _define_popcount(context: Any, word: Any) -> Any:
 _popcount = intrinsic(_define_popcount)
 
 
-@inner
-def _rising_pairs(places: Array, first: Array) -> int:
-    """How many pairs rise strictly, where `first[place]` is the lowest of the places that tie with it.
+def _lean(function: Function) -> Function:
+    """As `jit.inner`, for what makes no array. Counting references would cost more than a pair of markers does."""
+    return cast(Function, register_jitable(_nrt=False, error_model="numpy")(function))
 
-    A bit set holds the places seen. Over each block of 64 words stands a tree with four children a node. A node
-    is one word of four 16-bit counts, each of the places in the children below, so one addition updates it.
+
+class _Ranks(NamedTuple):
+    """A row a marker, and two spare rows for a pair of markers among the cells that have both.
+
+    The first `raised` of `cells` are in rising order, and `place` finds a cell among them. Those that tie with a
+    place run from its `first` up to its `end`. `tied` counts the tied pairs of raised cells.
     """
-    blocks = len(first) // 4096 + 1
-    bits, low, middle = np.zeros(blocks * 64, _U), np.zeros(blocks * 16, _U), np.zeros(blocks * 4, _U)
-    high = np.zeros(blocks, _U)
-    total = _U(0)
-    low_counts, middle_counts, high_counts = low.view(np.uint16), middle.view(np.uint16), high.view(np.uint16)
-    for k in range(len(places)):
-        at = _U(places[k])
-        bar = _U(first[places[k]])
-        total += _popcount(bits[bar >> _U(6)] & ~(~_U(0) << (bar & _U(63))))
-        total += _U(low_counts[bar >> _U(6)]) + middle_counts[bar >> _U(8)] + high_counts[bar >> _U(10)]
-        bits[at >> _U(6)] |= _U(1) << (at & _U(63))
-        low[at >> _U(8)] += _ONES_ABOVE[at >> _U(6) & _U(3)]
-        middle[at >> _U(10)] += _ONES_ABOVE[at >> _U(8) & _U(3)]
-        high[at >> _U(12)] += _ONES_ABOVE[at >> _U(10) & _U(3)]
-    below = np.zeros(blocks, _U)
-    for k in range(len(places) if blocks > 1 else 0):
-        total += below[first[places[k]] >> 12]
-        for block in range((places[k] >> 12) + 1, blocks):
-            below[block] += _U(1)
-    return np.int64(total)  # type: ignore[return-value]
 
-
-@inner
-def _rank(values: Array, order: Array, first: Array) -> int:
-    """For cells in `order`, fills in the place of the first cell with the same value. Counts the tied pairs."""
-    tied = 0
-    first[:1] = 0
-    for k in range(1, len(order)):
-        first[k] = first[k - 1] if values[order[k]] == values[order[k - 1]] else k
-        tied += k - int(np.int64(first[k]))
-    return tied
-
-
-@inner
-def _tau(rank_a: Array, first_a: Array, tied_a: int, order_b: Array, first_b: Array, tied_b: int) -> float:
-    """`rank_a` is `first_a` by cell."""
-    count = len(order_b)
-    pairs = count * (count - 1) // 2
-    if max(tied_a, tied_b) == pairs:
-        return np.nan
-    places = np.empty(count, np.uint32)
-    if tied_a == 0:
-        for k in range(count):
-            places[rank_a[order_b[k]]] = k
-    else:
-        free = np.empty(count, np.uint32)
-        for k in range(count):
-            free[k] = first_a[k]
-        for k in range(count):
-            group = rank_a[order_b[k]]
-            place = free[group]
-            places[place] = k
-            free[group] = place + 1
-    # Thresholding ties most cells at the bottom of both markers. They come first, and are counted in one go.
-    bottom_a, bottom_b = count_below(first_a, 0, count, 1.0), count_below(first_b, 0, count, 1.0)
-    bottom = count_below(places, 0, bottom_a, float(bottom_b))
-    places = places[bottom:]
-    first_a = first_a[bottom:]
-    tied_both = bottom * (bottom - 1) // 2
-    if min(tied_a, tied_b) > 0:
-        run = 0
-        last = -1
-        for k in range(len(places)):
-            group = first_b[places[k]]
-            run = (run + 1) * ((group == last) & (first_a[k] != k + bottom))
-            tied_both = tied_both + run
-            last = group
-    concordant = _rising_pairs(places, first_b) + bottom * (count - bottom_b) - (tied_a - tied_both)
-    difference = 2 * concordant - (pairs - tied_a - tied_b + tied_both)
-    return float(difference / np.sqrt(float(pairs - tied_a) * float(pairs - tied_b)))
-
-
-@inner
-def _having(order: Array, values: Array) -> Array:
-    kept = np.empty(len(order), np.uint32)
-    count = 0
-    for cell in order:
-        kept[count] = cell
-        count += not np.isnan(values[cell])
-    return kept[:count]
+    raised: Array
+    tied: Array
+    cells: Array
+    first: Array
+    end: Array
+    place: Array
 
 
 @kernel
-def _fill(values: Array, order: Array, measured: Array, first: Array, tied: Array, tau: Array) -> None:
-    """`measured` counts each marker's cells, which come first in its `order`. `first` and `tied` are scratch."""
+def _find_raised(values: Array, lowest: Array, cells: Array, raised: Array) -> None:
+    for marker in range(len(values)):
+        count = _U(0)
+        for cell in range(values.shape[1]):
+            cells[marker, count] = cell
+            count += _U(values[marker, cell] > lowest[marker])
+        raised[marker] = count
+
+
+@kernel
+def _line_up(values: Array, ranks: _Ranks, keys: Array) -> None:
+    for marker in range(len(values)):
+        for k in range(ranks.raised[marker]):
+            keys[marker, k] = values[marker, ranks.cells[marker, k]]
+
+
+@_lean
+def _rank(values: Array, wanted: Array, cells: Array, ranks: _Ranks, row: int) -> None:
+    """Fill a row from those of the `cells`, which rise in `values`, that are `wanted`."""
+    own, first, end, place = ranks.cells[row], ranks.first[row], ranks.end[row], ranks.place[row]
+    count = 0
+    for cell in cells:
+        own[count] = cell
+        count += wanted[cell]
+    place.fill(_NOT_RAISED)
+    tied = 0
+    for k in range(count):
+        place[own[k]] = k
+        first[k] = first[k - 1] if k and values[own[k]] == values[own[k - 1]] else k
+        tied += k - np.int64(first[k])  # type: ignore[assignment]
+    for k in range(count - 1, -1, -1):
+        end[k] = end[k + 1] if k + 1 < count and first[k + 1] == first[k] else k + 1
+    ranks.raised[row] = count
+    ranks.tied[row] = tied
+
+
+@_lean
+def _score(in_a: Array, in_b: Array, count: int, ranks: _Ranks, a: int, b: int, tree: Array) -> int:
+    """Concordant less discordant pairs of raised cells that hold one of the `count` that are raised in both markers.
+
+    Those are given by their places, in order of `a`. Against the cells raised in one marker only, such a cell scores
+    how many lie below it less how many lie above, which sums to the same as among all that marker's raised cells.
+
+    A bit set holds the places in `b` of the cells that are lower in `a`. Over each block of 64 words stands a tree
+    with four children a node. A node is one word of four 16-bit counts, each of the places in the children below,
+    so one addition updates it.
+    """
+    blocks = ranks.raised[b] // 4096 + 1
+    for word in range(86 * blocks):
+        tree[word] = 0
+    low, middle, high, before = (
+        tree[64 * blocks :],
+        tree[80 * blocks :],
+        tree[84 * blocks :],
+        tree[85 * blocks :],
+    )
+    low_counts, middle_counts, high_counts = low.view(np.uint16), middle.view(np.uint16), high.view(np.uint16)
+
+    def lower(bar: Any) -> Any:
+        total = _popcount(tree[bar >> _U(6)] & ~(~_U(0) << (bar & _U(63))))
+        total += _U(low_counts[bar >> _U(6)]) + middle_counts[bar >> _U(8)] + high_counts[bar >> _U(10)]
+        return total + before[bar >> _U(12)] if blocks > 1 else total
+
+    def add(at: Any) -> None:
+        tree[at >> _U(6)] |= _U(1) << (at & _U(63))
+        low[at >> _U(8)] += _ONES_ABOVE[at >> _U(6) & _U(3)]
+        middle[at >> _U(10)] += _ONES_ABOVE[at >> _U(8) & _U(3)]
+        high[at >> _U(12)] += _ONES_ABOVE[at >> _U(10) & _U(3)]
+        if blocks > 1:
+            for block in range((at >> _U(12)) + _U(1), _U(blocks)):
+                before[block] += _U(1)
+
+    first_a, end_a, first_b, end_b = ranks.first[a], ranks.end[a], ranks.first[b], ranks.end[b]
+    total = _U(0)
+    k = _U(0)
+    any_ties = ranks.tied[a] + ranks.tied[b] > 0
+    while k < _U(count):
+        # Cells that tie with none take the quicker loop.
+        stop = k if any_ties else _U(count)
+        while stop < _U(count) and _alone(first_a, end_a, in_a[stop]) & _alone(first_b, end_b, in_b[stop]):
+            stop += _U(1)
+        for cell in range(k, stop):
+            total += _U(2) * (lower(_U(in_b[cell])) + in_b[cell] + in_a[cell] + _U(1)) - cell
+            add(_U(in_b[cell]))
+        k = stop
+        while k < _U(count) and in_a[k] < end_a[in_a[stop]]:
+            first, end = _U(first_b[in_b[k]]), _U(end_b[in_b[k]])
+            total += lower(first) + lower(end) - stop + first + end + first_a[in_a[k]] + end_a[in_a[k]]
+            k += _U(1)
+        for cell in range(stop, k):
+            add(_U(in_b[cell]))
+    return np.int64(total) - count * (ranks.raised[a] + ranks.raised[b])  # type: ignore[no-any-return]
+
+
+@_lean
+def _alone(first: Array, end: Array, place: int) -> bool:
+    return bool(end[place] - first[place] == 1)
+
+
+@_lean
+def _tau(ranks: _Ranks, a: int, b: int, cells: int, in_a: Array, in_b: Array, tree: Array) -> float:
+    raised_a, raised_b = ranks.raised[a], ranks.raised[b]
+    pairs = cells * (cells - 1) // 2
+    untied_a = pairs - ranks.tied[a] - (cells - raised_a) * (cells - raised_a - 1) // 2
+    untied_b = pairs - ranks.tied[b] - (cells - raised_b) * (cells - raised_b - 1) // 2
+    if untied_a == 0 or untied_b == 0:
+        return np.nan
+    found = _U(0)
+    for k in range(_U(raised_a)):
+        place = ranks.place[_U(b), ranks.cells[_U(a), k]]
+        in_a[found] = k
+        in_b[found] = place
+        found += _U(place != _NOT_RAISED)
+    both: Any = np.int64(found)
+    # Cells raised in both, against those raised in neither; and those raised in one, against those in the other.
+    score = both * (cells - raised_a - raised_b + both) - (raised_a - both) * (raised_b - both)
+    score += _score(in_a, in_b, both, ranks, a, b, tree)
+    return float(score / np.sqrt(float(untied_a) * float(untied_b)))
+
+
+@kernel
+def _fill(values: Array, known: Array, order: Array, ranks: _Ranks, tree: Array, tau: Array) -> None:
+    """`order` sorts the first columns of `ranks.cells`, of which only some are raised cells."""
     markers, cells = values.shape
+    in_a, in_b = np.empty(cells + 1, np.uint32), np.empty(cells + 1, np.uint32)
+    complete = np.ones(markers, np.bool_)
     for m in range(markers):
-        tied[m] = _rank(values[m], order[m, : measured[m]], first[m])
-    rank, joint_rank = np.empty(cells, np.uint32), np.empty(cells, np.uint32)
-    first_a, first_b = np.empty(cells, np.uint32), np.empty(cells, np.uint32)
+        count = 0
+        for k in order[m]:
+            in_a[count] = ranks.cells[m, k]
+            count += k < ranks.raised[m]
+        _rank(values[m], known[m], in_a[:count], ranks, m)
+        complete[m] = _in_common(known, m, m) == cells
     for a in range(markers):
-        for k in range(measured[a]):
-            rank[order[a, k]] = first[a, k]
         for b in range(a, markers):
-            if measured[a] == measured[b] == cells:
-                pair = (rank, first[a], tied[a], order[b], first[b], tied[b])
-            else:
-                order_a = _having(order[a, : measured[a]], values[b])
-                order_b = _having(order[b, : measured[b]], values[a])
-                tied_a, tied_b = _rank(values[a], order_a, first_a), _rank(values[b], order_b, first_b)
-                for k in range(len(order_a)):
-                    joint_rank[order_a[k]] = first_a[k]
-                pair = (joint_rank, first_a, tied_a, order_b, first_b, tied_b)
-            tau[a, b] = tau[b, a] = _tau(*pair)
+            row_a, row_b, count = a, b, cells
+            if not (complete[a] and complete[b]):
+                row_a, row_b, count = markers, markers + 1, _in_common(known, a, b)
+                _rank(values[a], known[b], ranks.cells[a, : ranks.raised[a]], ranks, row_a)
+                _rank(values[b], known[a], ranks.cells[b, : ranks.raised[b]], ranks, row_b)
+            tau[a, b] = tau[b, a] = _tau(ranks, row_a, row_b, count, in_a, in_b, tree)
+
+
+@_lean
+def _in_common(known: Array, a: int, b: int) -> int:
+    count = 0
+    for cell in range(known.shape[1]):
+        count += known[a, cell] & known[b, cell]
+    return count
 
 
 def kendall_matrix(values: Array) -> Array:
@@ -146,8 +205,13 @@ def kendall_matrix(values: Array) -> Array:
     by_marker = np.ascontiguousarray(np.asarray(values, float).T)
     if by_marker.ndim != 2:
         raise ValueError("values must be cells x markers")
-    order = np.argsort(by_marker, axis=1).astype(np.uint32)  # NaN sorts last
-    tau = np.empty((len(order), len(order)))
-    measured = (~np.isnan(by_marker)).sum(axis=1)
-    _fill(by_marker, order, measured, np.empty_like(order), np.empty_like(measured), tau)
+    markers, cells = by_marker.shape
+    raised, tied = np.zeros((2, markers + 2), int)
+    ranks = _Ranks(raised, tied, *np.empty((4, markers + 2, cells), np.uint32))
+    _find_raised(by_marker, np.fmin.reduce(by_marker, axis=1, initial=np.inf), ranks.cells, raised)
+    keys = np.full((markers, raised.max()), np.inf)
+    _line_up(by_marker, ranks, keys)
+    tau = np.empty((markers, markers))
+    tree = np.empty(86 * (cells // 4096 + 1), _U)
+    _fill(by_marker, ~np.isnan(by_marker), np.argsort(keys, axis=1), ranks, tree, tau)
     return tau

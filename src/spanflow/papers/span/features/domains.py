@@ -1,6 +1,5 @@
 """SpAn's features: in each spatial domain, every marker's mean expression and every pair's Kendall tau."""
 
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 
@@ -11,9 +10,11 @@ from spanflow.cells.domains import DOMAINS
 from spanflow.cells.epithelium import choose_rule
 from spanflow.features.base import ByCore, FamilyJob, Features, pool_by_patient
 from spanflow.formats.cell_store import CellsDescription, Core, marker_values
+from spanflow.jit import kernel
 from spanflow.settings import Settings
 from spanflow.settings.modelling import Span
 from spanflow.stats.kendall import kendall_matrix
+from spanflow.stats.quantiles import row_quantiles
 
 WHOLE = "whole"  # the domain of all cells
 
@@ -24,19 +25,31 @@ def feature_markers(domain: str, markers: Sequence[str]) -> dict[str, tuple[str,
     return means | {f"{domain}:tau:{a}~{b}": (a, b) for a, b in combinations(markers, 2)}
 
 
+@kernel
+def _expression(by_marker: Array, thresholds: Array, means: Array) -> None:
+    for marker in range(len(by_marker)):
+        threshold = thresholds[marker]
+        total = 0.0
+        count = 0
+        for cell in range(by_marker.shape[1]):
+            value = by_marker[marker, cell]
+            total += value if value > threshold else 0.0
+            count += value > threshold
+        # Where no cell expresses, the threshold says so; an imputed value would make the patient look typical.
+        means[marker] = total / count if count else threshold
+
+
 def domain_features(values: Array, thresholds: Array, settings: Span) -> tuple[Array, Array]:
     """The features of one domain's cells x markers, and the number of cells that each was measured on."""
-    measured, expressing = ~np.isnan(values), values > thresholds
-    count = expressing.sum(axis=0)
-    # Where no cell expresses, the threshold says so; an imputed value would make the patient look typical.
-    means = np.where(
-        count > 0, np.where(expressing, values, 0).sum(axis=0) / np.maximum(count, 1), thresholds
-    )
-    ranked = (
-        np.maximum(values, thresholds) if settings.pairs == "tied" else np.where(expressing, values, np.nan)
-    )
+    measured = ~np.isnan(values)
+    means = np.empty(len(thresholds))
+    _expression(np.ascontiguousarray(values.T, float), thresholds, means)
+    tied = settings.pairs == "tied"
+    ranked = np.maximum(values, thresholds) if tied else np.where(values > thresholds, values, np.nan)
     pairs = np.triu_indices(values.shape[1], 1)
-    cells = np.r_[measured.sum(axis=0), (measured.T.astype(float) @ measured)[pairs]]
+    cells = np.full(len(means) + len(pairs[0]), float(len(values)))
+    if not measured.all():
+        cells = np.r_[measured.sum(axis=0), (measured.T.astype(float) @ measured)[pairs]]
     features = np.r_[means, kendall_matrix(ranked)[pairs]]
     return np.where(cells >= settings.min_cells, features, np.nan), cells
 
@@ -47,15 +60,14 @@ def core_features(
     """Each core's patient, its features, and the number of cells that each was measured on."""
     settings = job.settings.span
     for core in cores:
-        values = marker_values(core.cells, job.store.markers)
-        thresholds = np.full(values.shape[1], -np.inf)
+        by_marker = marker_values(core.cells, job.store.markers).T
+        thresholds = np.full(len(by_marker), -np.inf)
         if settings.percentile > 0:
-            with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # an absent marker
-                thresholds = np.nanpercentile(values, settings.percentile, axis=0)
-        parts = [
-            domain_features(values if d == WHOLE else values[core.cells[d]], thresholds, settings)
-            for d in domains
-        ]
+            thresholds = row_quantiles(by_marker, settings.percentile / 100)
+        parts = []
+        for domain in domains:
+            own = by_marker if domain == WHOLE else by_marker.compress(core.cells[domain].to_numpy(), axis=1)
+            parts.append(domain_features(own.T, thresholds, settings))
         features, cells = np.concatenate(parts, axis=1)
         yield core.patient, features, cells
 
