@@ -90,7 +90,7 @@ def ours(cells, is_log, folder, **settings):
     found = Phenotyping.fit(
         store, Settings(architecture={"cell_types": settings}), is_log, attrgetter("cells")
     )
-    calls = pd.concat(found.calls(found.label(core)) for core in store.cores())
+    calls = pd.concat(found.calls(core.cells.assign(**found.type_columns(core))) for core in store.cores())
     calls.index = np.concatenate([core.cells.index for core in cores])
     return calls.loc[cells.index], time.process_time() - start
 

@@ -1,8 +1,11 @@
+import hashlib
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from spanflow.cells.domains import boundary_cells
+from spanflow.cells.boundary import boundary_cells
+from spanflow.cells.contents import Stains, stain_digests
 from spanflow.cells.filters import filter_cells
 from spanflow.cells.normalization import carry_over, fit_normalizer
 from spanflow.cells.populations import find_threshold
@@ -27,10 +30,11 @@ def stained(path, gains, patients=12, controls=False, seed=0):
                 Core(f"{slide}{number}", f"{slide}{number}" if number < patients else "", slide, cells)
             )
     write_store(cores, CellsDescription(["dense", "sparse"]), store_schema(cores[0].cells), path)
-    return CellStore(path)
+    return Stains(CellStore(path), ["dense", "sparse"])
 
 
-def by_slide(store, normalizer, quantile):
+def by_slide(stains, normalizer, quantile):
+    store = stains.store
     cells = pd.concat(pd.DataFrame(normalizer.apply(core)).assign(slide=core.slide) for core in store.cores())
     return cells.groupby("slide").quantile(quantile)
 
@@ -88,6 +92,29 @@ def test_the_boundary_is_a_band_about_100_um_wide():
     assert not band[distance > 50].any()
     assert not boundary_cells(xy, epithelial | True, epithelial & False, 50).any()
     assert not boundary_cells(xy * [50, 1], xy[:, 0] < 100, xy[:, 0] > 500, 50).any()
+
+
+@pytest.mark.parametrize("step", [0.5, 6.25, 1e-9], ids=["pixels", "on the circles' grid", "anywhere"])
+def test_the_boundary_is_what_trying_every_circle_gives(step):
+    rng = np.random.default_rng(1)
+    xy = (rng.uniform(0, [500, 300], (250, 2)) / step).round() * step - 40
+    kind = np.where(rng.random(250) < 0.2, 0, 1 + (xy[:, 0] + rng.normal(0, 30, 250) > 200))
+    grid = xy.min(axis=0) + 6.25 * np.array([(x, y) for x in range(-5, 86) for y in range(-5, 54)])
+    inside = ((grid[:, None] - xy) ** 2).sum(axis=2) < 25**2
+    expected = inside[inside[:, kind == 1].any(axis=1) & inside[:, kind == 2].any(axis=1)].any(axis=0)
+    assert 0.1 < expected.mean() < 0.6
+    assert (boundary_cells(xy, kind == 1, kind == 2, 50) == expected).all()
+    with_stray = boundary_cells(
+        np.r_[xy, [[1e12, 1e12]]], np.r_[kind == 1, True], np.r_[kind == 2, False], 50
+    )
+    assert with_stray.tolist() == [*expected, False]
+
+
+def test_a_cores_digest_is_that_of_its_sorted_intensities():
+    values = np.array([[2, np.nan], [1, 5], [3, 0]], np.float32)
+    expected = hashlib.sha256(np.array([[1, -1], [2, 0], [3, 5]], np.float32).tobytes()).hexdigest()[:12]
+    assert stain_digests(values)[0] == stain_digests(np.asfortranarray(values[::-1]))[0] == expected
+    assert stain_digests(np.ones((3, 2), np.float32)) == []
 
 
 @pytest.mark.parametrize("from_images", [False, True])

@@ -3,11 +3,11 @@ from unittest.mock import Mock
 import numpy as np
 import pandas as pd
 from running import configure
-from scipy.spatial import KDTree
 
 from spanflow.cells.neighbourhoods import Neighbourhoods, surroundings
 from spanflow.features.stored import load_record, load_table
 from spanflow.layout import Layout
+from spanflow.stats.nearest import Nearest
 from spanflow.steps.collect import collect_cells
 from spanflow.steps.features import extract_family
 from spanflow.steps.phenotypes import write_phenotypes
@@ -81,8 +81,8 @@ def test_a_slides_cells_go_into_one_tree_however_many_blocks_they_make(monkeypat
     kind = rng.integers(-1, 2, 200)
     found = Neighbourhoods(5, [[1, 0], [0.4, 0.6]], ["a", "b"])
     at_once = found.assign(xy, kind)
-    tree = Mock(wraps=KDTree)
-    monkeypatch.setattr("spanflow.cells.neighbourhoods.KDTree", tree)
+    tree = Mock(wraps=Nearest)
+    monkeypatch.setattr("spanflow.stats.nearest.Nearest", tree)
     monkeypatch.setattr("spanflow.cells.neighbourhoods._BLOCK", 30)
     assert found.assign(xy, kind).tolist() == at_once.tolist()
     assert tree.call_count == 1

@@ -160,10 +160,13 @@ class CellTyping:
             labels = cells["cell_type"].to_numpy()
         return self._categorical(labels), confidence
 
+    @cached_property
+    def _dtype(self) -> pd.CategoricalDtype:
+        return pd.CategoricalDtype(self.types)
+
     def _categorical(self, labels: Array) -> pd.Categorical:
-        return pd.Categorical.from_codes(
-            pd.Index(self.types).get_indexer(pd.Index(labels, dtype=object)), self.types
-        )
+        codes = self._dtype.categories.get_indexer(pd.Index(labels, dtype=object))
+        return pd.Categorical.from_codes(codes, dtype=self._dtype, validate=False)
 
     @classmethod
     def fit(

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from spanflow.arrays import Array
+from spanflow.formats.cell_order import count_coinciding, order_by
 from spanflow.formats.exclusions import Exclusion
 from spanflow.settings.cells import Filters
 
@@ -35,9 +36,9 @@ def filter_cells(
             exclusions.append(Exclusion("cell", core, count, reason))
         keep &= ~failed
     rows = np.flatnonzero(keep)
-    rows = rows[np.lexsort((x[rows], y[rows]))]
+    rows = rows[order_by(y[rows], x[rows])]
     kept = cells.take(rows)
-    if ((np.diff(x[rows]) == 0) & (np.diff(y[rows]) == 0)).any():
+    if count_coinciding(x, y, rows):
         kept = kept.sort_values(["y", "x", *sorted(set(kept.columns) - {"x", "y"})])
     kept.index = pd.RangeIndex(len(kept))
     return kept, exclusions

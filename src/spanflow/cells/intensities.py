@@ -1,12 +1,14 @@
 """What a cohort's intensities look like: a sample of its cells, and each marker's range."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from operator import attrgetter
 
 import numpy as np
 import pandas as pd
 
 from spanflow.arrays import Array
+from spanflow.formats.cell_order import order_by
 from spanflow.formats.cell_store import CellStore, Core
 from spanflow.randomness import stream
 
@@ -16,13 +18,27 @@ _SAMPLED_CELLS = 100_000
 def sample_cells(
     store: CellStore, seed: int, cells_of: Callable[[Core], pd.DataFrame] = attrgetter("cells")
 ) -> pd.DataFrame:
-    """The same share of every core, whatever the order of its rows. The index is the cell's `core` and `slide`."""
+    """The same share of every core, whatever the order of its rows. The index is the cell's `core` and `slide`.
+
+    `cells_of` is shown only the sampled cells.
+    """
     share = min(1.0, _SAMPLED_CELLS / max(store.index["cells"].sum(), 1))
     parts = {}
     for core in store.cores():
-        cells = cells_of(core).sort_values(["x", "y"], kind="stable")
-        parts[core.name, core.slide] = cells[stream(seed, "sample", core.name).random(len(cells)) < share]
+        order = order_by(core.cells["x"].to_numpy(), core.cells["y"].to_numpy())
+        cells = core.cells.take(order[stream(seed, "sample", core.name).random(len(order)) < share])
+        cells.index = pd.RangeIndex(len(cells))
+        parts[core.name, core.slide] = cells_of(replace(core, cells=cells))
     return pd.concat(parts, names=["core", "slide"]).droplevel(-1)
+
+
+def marker_means(values: Array) -> Array:
+    """Of cells x markers, over the cells that have a value. It is NaN for a marker that none has."""
+    means: Array = values.mean(axis=0, dtype=float)
+    for marker in np.flatnonzero(np.isnan(means)):
+        present = values[~np.isnan(values[:, marker]), marker]
+        means[marker] = present.mean(dtype=float) if len(present) else np.nan
+    return means
 
 
 def marker_range(values: Array) -> tuple[float, float] | None:

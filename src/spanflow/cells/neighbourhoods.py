@@ -7,11 +7,10 @@ from typing import Self
 
 import numpy as np
 from scipy.cluster.vq import kmeans2, vq
-from scipy.spatial import KDTree
 
 from spanflow.arrays import Array
 from spanflow.cells.cell_types import CellTyping
-from spanflow.formats.cell_store import CellStore
+from spanflow.formats.cell_store import CALLED_TYPE, CellStore, positions
 from spanflow.randomness import stream
 from spanflow.settings import Settings
 
@@ -24,12 +23,14 @@ _NAMED_SHARE = 0.15
 
 
 def _in_blocks(places: Array, xy: Array, kind: Array, kinds: int, nearest: int) -> Iterator[Array]:
+    from spanflow.stats.nearest import Nearest
+
     typed = kind >= 0
     count = min(nearest, int(typed.sum()))
-    tree = KDTree(xy[typed], balanced_tree=False)
+    search = Nearest(xy if typed.all() else xy[typed])
     kind = kind[typed]
     for block in np.array_split(places, 1 + len(places) // _BLOCK):
-        slots = np.arange(len(block))[:, None] * kinds + kind[tree.query(block, range(1, count + 1))[1]]
+        slots = np.arange(len(block))[:, None] * kinds + kind[search.neighbours(block, count)[1]]
         yield np.bincount(slots.ravel(), minlength=len(block) * kinds).reshape(-1, kinds) / count
 
 
@@ -77,11 +78,15 @@ class Neighbourhoods:
         wanted = settings.architecture.neighbourhoods
         step = 1 + int(store.index["cells"].sum()) // _SAMPLED_CELLS
         parts = []
-        for core in store.cores(typing_columns(store)):
+        for core in store.cores(["x", "y", CALLED_TYPE] if CALLED_TYPE in store.columns else None):
             kind = typing.apply(core.cells).codes
             if (kind >= 0).any():
-                xy = core.cells[["x", "y"]].to_numpy(float)
-                parts.append(surroundings(xy[kind >= 0][::step], xy, kind, len(typing.types), wanted.nearest))
+                xy = positions(core.cells)
+                parts.append(
+                    surroundings(
+                        xy[np.flatnonzero(kind >= 0)[::step]], xy, kind, len(typing.types), wanted.nearest
+                    )
+                )
         if not parts:
             return cls(wanted.nearest, [], [])
         centres = _centres(np.concatenate(parts), wanted.count, stream(settings.seed, "neighbourhoods"))

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from spanflow.arrays import Array
-from spanflow.cells.contents import stain_digests
+from spanflow.cells.contents import Stains
 from spanflow.errors import InputError, counted, some
-from spanflow.formats.cell_store import CellStore, Core
+from spanflow.formats.cell_store import CellStore, Core, marker_values
 from spanflow.settings.cells import Normalization
 
 # A marker is matched at the first of these that is above zero on every slide.
@@ -46,19 +46,32 @@ class Normalizer:
         fingerprints = {str(number): self.fingerprints[name] for number, name in order.items()}
         return replace(self, note="", slides=slides, fingerprints=fingerprints)
 
-    def apply(self, core: Core, by_slide: bool = True) -> Array:
+    def apply(self, core: Core) -> Array:
         """Cells x markers, normalized."""
-        values = core.cells[self.markers].to_numpy(float)
-        shifted = by_slide and (self.slides or self.cores)
-        shift = np.array(self.cores.get(core.name) or self.slides[core.slide]) if shifted else 0.0
-        return np.asarray(np.log2(1 + np.maximum(values, 0) * 2**shift) if self.log else values + shift)
+        return self.transform(marker_values(core.cells, self.markers, np.float32), self.shift(core))
+
+    def shift(self, core: Core) -> Array | None:
+        """None if slides are not normalized."""
+        if not (self.slides or self.cores):
+            return None
+        return np.array(self.cores.get(core.name) or self.slides[core.slide])
+
+    def transform(self, measured: Array, shift: Array | None) -> Array:
+        """Of cells x markers. The result is float64."""
+        if not self.log:
+            return np.asarray(np.add(measured, 0.0 if shift is None else shift, dtype=float))
+        values: Array = np.maximum(measured, 0, dtype=float)
+        if shift is not None:
+            values *= 2**shift
+        values += 1
+        return np.log2(values, out=values)
 
 
-def _levels(store: CellStore, cores: pd.Index, markers: list[str], log: bool) -> Array:
+def _levels(stains: Stains, cores: pd.Index, log: bool) -> Array:
     """Quantiles x markers over these cores' cells, in log units. With `log`, a zero is NaN."""
-    stride = 1 + int(store.index["cells"][cores].sum()) // _MOST_CELLS_A_SLIDE
-    cells = pd.concat([store.read(core, markers).cells[::stride] for core in cores])
-    levels = cells.quantile(list(QUANTILES)).to_numpy(float)
+    stride = 1 + int(stains.store.index["cells"][cores].sum()) // _MOST_CELLS_A_SLIDE
+    values = np.hstack([np.ascontiguousarray(stains.values(core)[::stride].T) for core in cores])
+    levels = pd.DataFrame(values.T).quantile(list(QUANTILES)).to_numpy(float)
     return np.log2(np.where(levels > 0, levels, np.nan)) if log else np.where(levels == 0, np.nan, levels)
 
 
@@ -66,8 +79,8 @@ def _at(levels: Array, quantiles: Levels) -> Array:
     return np.array([levels[QUANTILES.index(q), m] if q else np.nan for m, q in enumerate(quantiles)])
 
 
-def _fingerprints(store: CellStore, cores: pd.Index, markers: list[str]) -> list[str]:
-    return sorted(d for core in cores for d in stain_digests(store.read(core, markers).cells, markers)[:1])
+def _fingerprints(stains: Stains, cores: pd.Index) -> list[str]:
+    return sorted(digest for core in cores for digest in stains.digests(core)[:1])
 
 
 def _listed(values: Array) -> Levels:
@@ -84,9 +97,10 @@ def _slides(store: CellStore) -> dict[str, tuple[pd.Index, pd.Index, int]]:
     return slides
 
 
-def fit_normalizer(store: CellStore, settings: Normalization) -> Normalizer:
+def fit_normalizer(stains: Stains, settings: Normalization) -> Normalizer:
+    store = stains.store
     log = not store.description.transformed if settings.log is None else settings.log
-    markers = store.markers
+    markers = stains.markers
     slides = _slides(store)
     small = [slide for slide, (_, _, patients) in slides.items() if patients < settings.min_patients]
     by_controls = bool(small) and all(len(controls) for _, controls, _ in slides.values())
@@ -107,8 +121,8 @@ def fit_normalizer(store: CellStore, settings: Normalization) -> Normalizer:
     if reason:
         return Normalizer(markers, log, f"Slides were not normalized: {reason}.")
 
-    controls = {slide: _levels(store, c, markers, log) for slide, (_, c, _) in slides.items() if len(c)}
-    patients = {slide: _levels(store, cores, markers, log) for slide, (cores, _, _) in slides.items()}
+    controls = {slide: _levels(stains, c, log) for slide, (_, c, _) in slides.items() if len(c)}
+    patients = {slide: _levels(stains, cores, log) for slide, (cores, _, _) in slides.items()}
     basis = controls if by_controls else patients
     usable: Array = np.isfinite(np.array([*basis.values()])).all(axis=0)
     quantiles: Levels = [QUANTILES[column.argmax()] if column.any() else None for column in usable.T]
@@ -131,13 +145,11 @@ def fit_normalizer(store: CellStore, settings: Normalization) -> Normalizer:
         targets=normalized_level(patients),
         control_targets=normalized_level(controls) if controls else [],
         slides={slide: shift.tolist() for slide, shift in shifts.items()},
-        fingerprints={
-            slide: _fingerprints(store, own.union(c), markers) for slide, (own, c, _) in slides.items()
-        },
+        fingerprints={slide: _fingerprints(stains, own.union(c)) for slide, (own, c, _) in slides.items()},
     )
 
 
-def carry_over(frozen: Normalizer, store: CellStore, settings: Normalization) -> Normalizer:
+def carry_over(frozen: Normalizer, stains: Stains, settings: Normalization) -> Normalizer:
     """The frozen normalizer, extended to a new cohort's slides. It refuses a slide that it cannot normalize."""
     if not frozen.slides:
         return frozen
@@ -145,12 +157,12 @@ def carry_over(frozen: Normalizer, store: CellStore, settings: Normalization) ->
     shifts, notes = {}, []
     slide_of = {digest: slide for slide, digests in frozen.fingerprints.items() for digest in digests}
     known = {
-        core.name: slide_of[digest]
-        for core in store.cores(markers, controls=True)
-        for digest in stain_digests(core.cells, markers)
+        core: slide_of[digest]
+        for core in stains.store.index.index
+        for digest in stains.digests(core)
         if digest in slide_of
     }
-    for slide, (cores, controls, patients) in _slides(store).items():
+    for slide, (cores, controls, patients) in _slides(stains.store).items():
         if cores.isin(list(known)).all():
             continue
         enough = bool(slide) and patients >= settings.min_patients
@@ -161,7 +173,7 @@ def carry_over(frozen: Normalizer, store: CellStore, settings: Normalization) ->
             notes.append(f"'{slide}' holds cores of a training slide, and is normalized as that was")
         elif enough or by_controls:
             basis, targets = (cores, frozen.targets) if enough else (controls, frozen.control_targets)
-            levels = _at(_levels(store, basis, markers, log), frozen.quantiles)
+            levels = _at(_levels(stains, basis, log), frozen.quantiles)
             shift = np.array(targets, float) - levels
             if lost := [
                 m for m, q, s in zip(markers, frozen.quantiles, shift, strict=True) if q and np.isnan(s)

@@ -59,12 +59,13 @@ class Phenotyping:
             return cls(thresholds, None, str(skipped), cautions)
         return cls(thresholds, typing, "", cautions + (typing.named.cautions if typing.named else []))
 
-    def label(self, core: Core) -> pd.DataFrame:
-        """A core's normalized cells, with the columns in which the prepared store keeps their types."""
+    def type_columns(self, core: Core) -> dict[str, Array]:
+        """Of a core's normalized cells: the columns in which the prepared store keeps their types."""
         if not self.typing:
-            return core.cells
+            return {}
         types, confidence = self.typing.assign(core.cells, self.thresholds, core.slide)
-        return core.cells.assign(**{CALLED_TYPE: types.astype(object), CONFIDENCE: confidence})
+        names = np.array([*self.typing.types, None], object)
+        return {CALLED_TYPE: names[types.codes], CONFIDENCE: confidence}
 
     def calls(self, cells: pd.DataFrame) -> pd.DataFrame:
         """The `cell_type`, `lineage` and `confidence` of prepared cells.
@@ -77,8 +78,8 @@ class Phenotyping:
         confidence = cells.get(CONFIDENCE, np.nan)
         return pd.DataFrame({"cell_type": types, "lineage": lineages, "confidence": confidence})
 
-    def epithelial(self, core: Core, markers: list[str]) -> Array:
-        """For a labelled core: 1 for a cell that these markers show to be epithelial, 0 for another, or NaN.
+    def epithelial(self, core: Core, types: dict[str, Array], markers: list[str]) -> Array:
+        """Given its `type_columns`: 1 for a cell that these markers show to be epithelial, 0 for another, or NaN.
 
         Named types rest on the same markers and on the others, so they decide where there are any.
         """
@@ -90,8 +91,10 @@ class Phenotyping:
         member = np.where((positive == 1).any(axis=0), 1, positive.max(axis=0))
         typing = self.typing
         if typing and typing.source == "named" and (tumour := typing.types_of("tumour")):
-            typed = cells[CALLED_TYPE].notna() & ~np.isnan(member)
-            member = np.where(typed, cells[CALLED_TYPE].isin([*tumour, MYOEPITHELIUM]), member)
+            called = pd.Series(types[CALLED_TYPE])
+            member = np.where(
+                called.notna() & ~np.isnan(member), called.isin([*tumour, MYOEPITHELIUM]), member
+            )
         return member
 
     def anonymous(self) -> Self:

@@ -57,16 +57,21 @@ def cut_by_exclusion(values: Array, positive: Array) -> float | None:
     are positive in another, as CD45+ cells are in keratin.
     """
     known = np.isfinite(values)
-    values, positive = values[known], positive[known]
+    values = values[known]
+    positive = np.asarray(positive if known.all() else positive[known], float)
     counts = positive.sum(axis=0)
-    positive = positive[:, (counts >= _LEAST_EXCLUDED) & (counts <= len(values) - _LEAST_EXCLUDED)]
-    if not positive.size:
+    telling = np.flatnonzero((counts >= _LEAST_EXCLUDED) & (counts <= len(values) - _LEAST_EXCLUDED))
+    if not len(telling):
         return None
-    gaps = values @ ~positive / (~positive).sum(axis=0) - values @ positive / positive.sum(axis=0)
-    gaps -= 3 * values.std() * np.sqrt(1 / positive.sum(axis=0) + 1 / (~positive).sum(axis=0))
-    if gaps.max() <= _EXCLUDING * values.std():
+    inside = counts[telling]
+    outside = len(values) - inside
+    sums = (values @ positive)[telling]
+    gaps = (values.sum() - sums) / outside - sums / inside
+    spread = values.std()
+    gaps -= 3 * spread * np.sqrt(1 / inside + 1 / outside)
+    if gaps.max() <= _EXCLUDING * spread:
         return None
-    dim = positive[:, gaps.argmax()]
+    dim = positive[:, telling[gaps.argmax()]] > 0
     return float(np.median(values[dim]) + np.median(values[~dim])) / 2
 
 
@@ -139,5 +144,5 @@ def _leans_right(values: Array) -> bool:
 
 def _is_flat(values: Array) -> bool:
     """Two overlapping peaks of like size are flatter than a normal one, whose kurtosis is 3."""
-    centred = values - values.mean()
-    return bool(np.mean(centred**4) / np.mean(centred**2) ** 2 < 2.6 - 2 * np.sqrt(24 / len(values)))
+    squares = (values - values.mean()) ** 2
+    return bool(np.mean(squares**2) / np.mean(squares) ** 2 < 2.6 - 2 * np.sqrt(24 / len(values)))

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pandas as pd
-from scipy.spatial import KDTree
 
 from spanflow.arrays import Array
+from spanflow.cells.intensities import marker_means
 from spanflow.errors import InputError
 
 # From so many patients on, what most of them share is a fault of their file.
@@ -22,16 +22,24 @@ _REMEDIES = {
 
 def neighbour_distance(xy: Array) -> float:
     """The median distance from a cell to its nearest neighbour, over a sample of a large core."""
-    return float(np.median(KDTree(xy, balanced_tree=False).query(xy[:: 1 + len(xy) // 2000], k=2)[0][:, 1]))
+    from spanflow.stats.nearest import Nearest
+
+    return float(np.median(Nearest(xy).distances(xy[:: 1 + len(xy) // 2000], 2)[:, 1]))
 
 
-def core_scale(cells: pd.DataFrame, markers: list[str], log: bool) -> dict[str, float]:
-    """Of normalized cells: the median distance between neighbours, and the typical brightness in doublings."""
-    xy = cells[["x", "y"]].to_numpy()
-    values = cells[markers].astype(float)
-    levels = (2**values - 1).mean() if log else values.abs().mean()
-    spacing = neighbour_distance(xy) if len(xy) > 1 else np.nan
-    return {"spacing_um": spacing, "brightness": np.log2(levels[levels > 0]).median()}
+def core_scale(xy: Array, values: Array, log: bool) -> dict[str, float]:
+    """The median distance between neighbours, and the typical brightness of normalized values in doublings."""
+    if log:
+        linear = np.exp2(values, dtype=float)
+        linear -= 1
+    else:
+        linear = np.abs(values)
+    levels = marker_means(linear)
+    lit = levels[levels > 0]
+    return {
+        "spacing_um": neighbour_distance(xy) if len(xy) > 1 else np.nan,
+        "brightness": float(np.median(np.log2(lit))) if len(lit) else np.nan,
+    }
 
 
 def scale_range(patients: pd.DataFrame) -> Scale:

@@ -36,7 +36,7 @@ class Thresholds:
         }
         cuts = {marker: cut for marker, cut in found.items() if cut is not None}
         hidden = [marker for marker in found if marker not in cuts]
-        positive = sample[list(cuts)].to_numpy(float) > list(cuts.values())
+        positive = (sample[list(cuts)].to_numpy(float) > list(cuts.values())).astype(float)
         found = {marker: cut_by_exclusion(sample[marker].to_numpy(float), positive) for marker in hidden}
         cuts |= {marker: cut for marker, cut in found.items() if cut is not None}
         called = [marker for marker in description.calls if marker not in settings.thresholds]

@@ -14,7 +14,16 @@ import pyarrow.compute as pc
 from spanflow.arrays import Array
 from spanflow.errors import InputError, some
 from spanflow.formats.cell_store import TEXT_COLUMNS, call_column
-from spanflow.formats.dialects.base import REGIONS, STATISTICS, Dialect, Formula, Measure, named, number
+from spanflow.formats.dialects.base import (
+    REGIONS,
+    STATISTICS,
+    Dialect,
+    Formula,
+    Measure,
+    named,
+    number,
+    unchanged,
+)
 from spanflow.formats.dialects.calls import call_value, find_calls
 from spanflow.formats.dialects.registry import column_for, describe, open_table
 from spanflow.formats.dialects.trained import Trained, as_format_1
@@ -146,7 +155,9 @@ class CellFile:
         """Batches of cells. `core` is as in `cores` or the file, and may be "". `also` adds columns of the file, as text."""
         scale = self.scale(pixel_size_um)
         dialect = self.dialect
-        measured = {"x": dialect.x, "y": dialect.y} | {name: m.formula for name, m in self.markers.items()}
+        # In the store's order, so that the markers can later be taken out without a copy.
+        markers = {name: self.markers[name].formula for name in sorted(self.markers)}
+        measured = {"x": dialect.x, "y": dialect.y} | markers
         scales = {"x": scale, "y": scale, "area_um2": 1.0 if dialect.area_unit == "um" else scale**2}
         if dialect.area:
             measured["area_um2"] = number(dialect.area)
@@ -163,7 +174,8 @@ class CellFile:
                     codes
                 )
             for name, formula in measured.items():
-                values = formula.combine(*(self.table.floats(batch, column) for column in formula.columns))
+                widen = name not in markers or formula.combine is not unchanged
+                values = formula.combine(*(self.table.floats(batch, c, widen) for c in formula.columns))
                 arrays[name] = values * scales[name] if name in scales else values
             arrays |= {
                 call_column(marker): self._calls(batch, column) for marker, column in self.calls.items()

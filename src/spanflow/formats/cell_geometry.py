@@ -9,6 +9,7 @@ import pandas as pd
 
 from spanflow.arrays import Array
 from spanflow.errors import InputError, counted, some
+from spanflow.formats.cell_order import count_coinciding, order_by
 
 # Gives the columns that name a core, and those that would part it into separate images.
 Search = Callable[[], tuple[list[str], list[str]]]
@@ -35,11 +36,12 @@ def _nearest(xy: Array) -> tuple[Array, Array]:
 
 def _patch(xy: Array) -> Array:
     """The rows of a few thousand cells that lie together, around one of middling position."""
-    rows = np.flatnonzero(np.isfinite(xy).all(axis=1))
+    rows = np.flatnonzero(np.isfinite(xy[:, 0]) & np.isfinite(xy[:, 1]))
     if len(rows) <= _PATCH:
         return rows
-    middle = rows[np.lexsort(xy[rows].T)[len(rows) // 2]]
-    return rows[np.argpartition(np.hypot(*(xy[rows] - xy[middle]).T), _PATCH)[:_PATCH]]
+    x, y = (along[rows] for along in xy.T)
+    middle = order_by(y, x)[len(rows) // 2]
+    return rows[np.argpartition(np.hypot(x - x[middle], y - y[middle]), _PATCH)[:_PATCH]]
 
 
 def separating_columns(cells: pd.DataFrame, others: pd.DataFrame) -> list[str]:
@@ -80,11 +82,10 @@ class Geometry:
         """The cells, less a few rows that only repeat others."""
         if self._only is not None and core not in self._only:
             return cells
-        places = cells["x"].to_numpy() + 1j * cells["y"].to_numpy()
-        ordered = np.sort(places)
-        coinciding = int((ordered[1:] == ordered[:-1]).sum())
+        x, y = (cells[axis].to_numpy() for axis in "xy")
+        coinciding = count_coinciding(x, y, order_by(y, x))
         if coinciding:
-            copies = cells.duplicated(list(cells.columns.drop("label", errors="ignore"))) & ~np.isnan(places)
+            copies = cells.duplicated(list(cells.columns.drop("label", errors="ignore"))) & ~np.isnan(x + y)
             if coinciding >= max(_MOST_COINCIDING * len(cells), _LEAST_CELLS / 4):
                 _refuse_overlaid(path, core, *search())
                 raise _coinciding(path, core, coinciding, len(cells), 2 * copies.sum() > coinciding)

@@ -68,7 +68,7 @@ class CellsDescription:
 class CellStore:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._file = pq.ParquetFile(path)
+        self._file = pq.ParquetFile(path, pre_buffer=False)
         metadata = json.loads(self._file.metadata.metadata[b"spanflow"])
         self.description = CellsDescription(**metadata["description"])
         self.markers = self.description.markers
@@ -80,11 +80,24 @@ class CellStore:
             .set_index("core")
             .sort_index()
         )
+        self._listed = {
+            core: (group, patient, slide) for group, (core, patient, slide, _) in enumerate(metadata["cores"])
+        }
+
+    def _table(self, name: str, columns: Sequence[str] | None) -> pa.Table:
+        return self._file.read_row_group(self._listed[name][0], columns=columns, use_threads=False)
 
     def read(self, name: str, columns: Sequence[str] | None = None) -> Core:
-        row = self.index.loc[name]
-        table = self._file.read_row_group(int(row["group"]), columns=columns, use_threads=False)
-        return Core(name, row["patient"], row["slide"], table.to_pandas(use_threads=False))
+        _, patient, slide = self._listed[name]
+        return Core(name, patient, slide, self._table(name, columns).to_pandas(use_threads=False))
+
+    def values(self, name: str, markers: Sequence[str]) -> Array:
+        """A core's cells x markers as float32, each marker's together in memory. It is quicker than `read`."""
+        table = self._table(name, markers)
+        values = np.empty((len(markers), len(table)), np.float32)
+        for row, column in zip(values, table.columns, strict=True):
+            row[:] = column.to_numpy()
+        return values.T
 
     @property
     def patients_cores(self) -> list[str]:
@@ -97,12 +110,21 @@ class CellStore:
             yield self.read(name, columns)
 
 
-def marker_values(cells: pd.DataFrame, markers: Sequence[str]) -> Array:
-    """Cells x markers. One that this core lacks is missing. It is called for each core, so it goes by position."""
-    places = {column: at for at, column in enumerate(cells.columns)}
-    if not all(map(places.__contains__, markers)):
-        return np.asarray(cells.reindex(columns=markers), float)
-    return np.asarray(cells.take([places[marker] for marker in markers], axis=1).to_numpy(float))
+def positions(cells: pd.DataFrame) -> Array:
+    """Cells x (x, y)."""
+    return np.stack([cells["x"].to_numpy(float), cells["y"].to_numpy(float)], axis=1)
+
+
+def marker_values(cells: pd.DataFrame, markers: Sequence[str], kind: type = float) -> Array:
+    """Cells x markers, perhaps as a view. One that this core lacks is missing."""
+    # It is called for each core, so it goes by position.
+    places = {column: at for at, column in enumerate(cells.columns.tolist())}
+    if not (len(markers) and all(map(places.__contains__, markers))):
+        return np.asarray(cells.reindex(columns=markers), kind)
+    wanted = [places[marker] for marker in markers]
+    run = range(wanted[0], wanted[0] + len(wanted))
+    chosen = cells.iloc[:, run.start : run.stop] if wanted == list(run) else cells.take(wanted, axis=1)
+    return np.asarray(chosen.to_numpy(kind))
 
 
 def write_store(cores: Iterable[Core], description: CellsDescription, columns: pa.Schema, path: Path) -> None:
@@ -111,22 +133,19 @@ def write_store(cores: Iterable[Core], description: CellsDescription, columns: p
     seen: dict[str, set[str]] = {column: set() for column in TEXT_COLUMNS}
     text = [column for column in TEXT_COLUMNS if column in columns.names]
     names = columns.names
-    numbers = [column.name for column in columns if column.type == pa.float32()]
-    others = [column for column in columns if column.type != pa.float32()]
-    options = {"use_dictionary": [*text, CALLED_TYPE], "write_statistics": False}
-    with whole(path) as partial, pq.ParquetWriter(partial, columns, **options) as writer:
+    markers = [marker for marker in description.markers if marker in names]
+    others = [column for column in columns if column.name not in markers]
+    options = {"use_dictionary": [*text, CALLED_TYPE], "write_statistics": False, "compression": "lz4"}
+    with (
+        whole(path) as partial,
+        pa.output_stream(partial, compression=None, buffer_size=2**20) as file,
+        pq.ParquetWriter(file, columns, **options) as writer,
+    ):
         for core in cores:
             cells = core.cells
-            values = np.ascontiguousarray(marker_values(cells, numbers).T, np.float32)
-            arrays = {
-                name: pa.array(row, from_pandas=True) for name, row in zip(numbers, values, strict=True)
-            }
-            for column in others:
-                given = cells[column.name].to_numpy() if column.name in cells else np.full(len(cells), None)
-                array = pa.array(given, from_pandas=True)
-                arrays[column.name] = (
-                    array if array.type == column.type else array.cast(column.type, safe=False)
-                )
+            values = marker_values(cells, markers, np.float32)
+            arrays = dict(zip(markers, map(pa.array, values.T), strict=True))
+            arrays |= {column.name: _stored(cells, column) for column in others}
             table = pa.Table.from_arrays([arrays[name] for name in names], schema=columns)
             writer.write_table(table, row_group_size=len(cells))
             listing.append([core.name, core.patient, core.slide, len(cells)])
@@ -137,9 +156,21 @@ def write_store(cores: Iterable[Core], description: CellsDescription, columns: p
         writer.add_key_value_metadata({"spanflow": json.dumps(metadata)})
 
 
+def _stored(cells: pd.DataFrame, column: pa.Field) -> pa.Array:
+    given = cells[column.name].to_numpy() if column.name in cells else np.full(len(cells), None)
+    if pa.types.is_floating(column.type):
+        return pa.array(np.asarray(given, column.type.to_pandas_dtype()))
+    array = pa.array(given, from_pandas=True)
+    return array if array.type == column.type else array.cast(column.type, safe=False)
+
+
 def store_schema(columns: Iterable[str], flags: Sequence[str] = ()) -> pa.Schema:
-    """Positions are float64, `flags` are true/false, and other numbers are float32."""
+    """Positions are float64, `flags` are true/false, and other numbers are float32.
+
+    A missing float is stored as NaN, which is quicker to write and to read than a null.
+    """
     special = {"x": pa.float64(), "y": pa.float64(), "label": pa.int64()}
     special |= dict.fromkeys((*TEXT_COLUMNS, CALLED_TYPE), pa.string())
-    fields = [(column, special.get(column, pa.float32())) for column in columns]
-    return pa.schema(fields + [(flag, pa.bool_()) for flag in flags])
+    kinds = [(column, special.get(column, pa.float32())) for column in columns]
+    fields = [pa.field(column, kind, nullable=not pa.types.is_floating(kind)) for column, kind in kinds]
+    return pa.schema(fields + [pa.field(flag, pa.bool_()) for flag in flags])

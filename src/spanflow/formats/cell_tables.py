@@ -367,7 +367,7 @@ def read_cells(path: str | Path, pixel_size_um: float | None = None, **options: 
         raise Problems(faults)
     cells, markers = _checked_cells(survey, path, pixel_size_um)
     labelled = [key for key in TEXT_COLUMNS if survey.values[key]]
-    return cells[["core", "x", "y", *labelled, *markers]]
+    return cells[["core", "x", "y", *labelled, *markers]].astype(dict.fromkeys(markers, float), copy=False)
 
 
 def _checked_cells(survey: Survey, path: Path, pixel_size_um: float | None) -> tuple[pd.DataFrame, list[str]]:

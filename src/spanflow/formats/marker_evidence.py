@@ -16,14 +16,20 @@ _MOST_TALLIED = 200
 
 
 def _ranks(values: Array) -> Array:
-    return np.asarray(pd.Series(values).rank())
+    """Ties share their mean rank, and NaN has none."""
+    _, level, ties = np.unique(values, return_inverse=True, return_counts=True)
+    return np.where(np.isnan(values), np.nan, (np.cumsum(ties) - (ties - 1) / 2)[level])
 
 
 def _follows(values: Array, other: Array) -> bool:
     both = np.isfinite(values) & np.isfinite(other)
-    if both.sum() < _LEAST_CELLS or not (np.ptp(values[both]) and np.ptp(other[both])):
+    if not both.all():
+        return _follows(values[both], other[both])
+    if len(values) < _LEAST_CELLS or not (np.ptp(values) and np.ptp(other)):
         return False
-    return bool(abs(np.corrcoef(values[both], other[both])[0, 1]) > _SAME)
+    values = values - values.mean()
+    other = other - other.mean()
+    return bool(abs(values @ other) > _SAME * np.linalg.norm(values) * np.linalg.norm(other))
 
 
 def _lists_neighbours(values: Array, cells: pd.DataFrame) -> bool:
@@ -40,7 +46,7 @@ def _lists_neighbours(values: Array, cells: pd.DataFrame) -> bool:
     return bool(apart < 0.4 * np.hypot(*np.nanstd(xy, axis=0)))
 
 
-def _why_not_in_core(values: Array, cells: pd.DataFrame) -> str | None:
+def _why_not_in_core(values: Array, cells: pd.DataFrame, area_ranks: Array | None) -> str | None:
     if is_whole(present := values[~np.isnan(values)]):
         if len(present) >= _LEAST_CELLS and (np.diff(present) > 0).all():
             return "is a running number"
@@ -50,7 +56,7 @@ def _why_not_in_core(values: Array, cells: pd.DataFrame) -> str | None:
             return "lists neighbours"
     if any(_follows(values, cells[axis].to_numpy()) for axis in "xy"):
         return "is a position"
-    if "area_um2" in cells and _follows(_ranks(values), _ranks(cells["area_um2"].to_numpy())):
+    if area_ranks is not None and _follows(_ranks(values), area_ranks):
         return "follows the cell's area"
     return None
 
@@ -74,6 +80,7 @@ class MarkerEvidence:
         for at in list(self._tallies):
             self._tally(at, values[:, at], cells)
         self._part_unlike(values)
+        area_ranks = _ranks(cells["area_um2"].to_numpy()) if self._suspects and "area_um2" in cells else None
         for at in list(self._suspects):
             present = values[~np.isnan(values[:, at]), at]
             if len(present) > 1 and not np.ptp(present):
@@ -83,7 +90,7 @@ class MarkerEvidence:
                 self._levels[at].add(np.inf)
                 if len(present) < _LEAST_CELLS // 2:
                     continue
-                if reason := _why_not_in_core(values[:, at], cells):
+                if reason := _why_not_in_core(values[:, at], cells, area_ranks):
                     self._suspects[at].add(reason)
                 elif len(present) >= 5 * _LEAST_CELLS or not is_whole(present):
                     del self._suspects[at]

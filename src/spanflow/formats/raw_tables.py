@@ -77,12 +77,15 @@ class RawTable(ABC):
             [str(value) for value in first.table[0][:_SAMPLE_ROWS].drop_null().to_pylist()] if first else []
         )
 
-    def floats(self, batch: Batch, column: str) -> Array:
-        """NaN is missing. Anything else that is not a finite number is an error, with its row."""
+    def floats(self, batch: Batch, column: str, widen: bool = True) -> Array:
+        """NaN is missing. Anything else that is not a finite number is an error, with its row.
+
+        Without `widen`, what the file has as float32 stays so.
+        """
         values = batch.table[column]
         if not _is_numeric(values.type) and not pa.types.is_boolean(values.type):
             values = self._parse(self.texts(batch, column), batch.rows, column)
-        if values.type != pa.float64():
+        if values.type != pa.float64() and (widen or values.type != pa.float32()):
             values = values.cast(pa.float64(), safe=False)
         floats: Array = values.to_numpy(zero_copy_only=False)
         if np.isinf(floats).any():
@@ -270,15 +273,17 @@ class ParquetTable(RawTable):
     def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
         stored = [self._schema.names[self.columns.index(column)] for column in columns]
         done = 0
-        # Buffered, so that a file with one huge row group is not read whole either.
-        with (
-            reading(self.path, "Parquet", KeyError),
-            pq.ParquetFile(self.path, buffer_size=2**20, pre_buffer=False) as file,
-        ):
+        with reading(self.path, "Parquet", KeyError), self._opened() as file:
             for batch in file.iter_batches(BATCH_ROWS, columns=stored, use_threads=False):
                 table = pa.table([batch[name] for name in stored], names=list(columns))
                 yield Batch(table, done + 1 + np.arange(len(table)), 3 * len(table) * len(columns))
                 done += len(table)
+
+    def _opened(self) -> pq.ParquetFile:
+        """A huge row group is read through buffers, and so not whole. For small ones they would cost much time."""
+        metadata = pq.read_metadata(self.path)
+        huge = any(metadata.row_group(at).num_rows > BATCH_ROWS for at in range(metadata.num_row_groups))
+        return pq.ParquetFile(self.path, metadata=metadata, buffer_size=2**20 * huge, pre_buffer=False)
 
 
 class HeldTable(RawTable):

@@ -5,17 +5,19 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from spanflow.cells.neighbourhoods import Neighbourhoods, typing_columns
+from spanflow.arrays import Array
+from spanflow.cells.cell_types import CellTyping
+from spanflow.cells.neighbourhoods import Neighbourhoods
 from spanflow.cells.phenotyping import Phenotyping
-from spanflow.formats.cell_store import CellStore, Core
+from spanflow.formats.cell_store import CALLED_TYPE, CONFIDENCE, CellStore, Core, positions
 from spanflow.formats.output import whole, write_json
 from spanflow.layout import Layout
 from spanflow.settings import Settings
 
+_READ = ("x", "y", "label", CALLED_TYPE, CONFIDENCE)
 _SCHEMA = pa.schema(
     [
         ("core", pa.string()),
@@ -42,25 +44,40 @@ def write_phenotypes(
         neighbourhoods = Neighbourhoods.fit(store, phenotyping.typing, settings)
     elif phenotyping.typing and frozen and (state := frozen.get("architecture", {}).get("neighbourhoods")):
         neighbourhoods = Neighbourhoods(**state)
-    with whole(layout.phenotypes) as partial, pq.ParquetWriter(partial, _SCHEMA) as writer:
-        for core in store.cores(typing_columns(store)):
-            rows = _rows(core, phenotyping, neighbourhoods)
-            writer.write_table(pa.Table.from_pandas(rows, _SCHEMA, False, 1), row_group_size=len(rows))
+    text = [column.name for column in _SCHEMA if column.type == pa.string()]
+    # Readers find a core by its row group's statistics.
+    options = {"use_dictionary": text, "write_statistics": ["core"]}
+    with whole(layout.phenotypes) as partial, pq.ParquetWriter(partial, _SCHEMA, **options) as writer:
+        for core in store.cores([column for column in _READ if column in store.columns]):
+            rows = _rows(core, phenotyping.typing, neighbourhoods)
+            writer.write_table(rows, row_group_size=len(rows))
     write_json(neighbourhoods and asdict(neighbourhoods), layout.neighbourhoods)
 
 
-def _rows(core: Core, phenotyping: Phenotyping, neighbourhoods: Neighbourhoods | None) -> pd.DataFrame:
+def _rows(core: Core, typing: CellTyping | None, neighbourhoods: Neighbourhoods | None) -> pa.Table:
     cells = core.cells
-    names = np.full(len(cells), None)
-    if phenotyping.typing and neighbourhoods:
-        places = neighbourhoods.assign(cells[["x", "y"]].to_numpy(), phenotyping.typing.apply(cells).codes)
-        names = np.array([*neighbourhoods.names, None], object)[places]
+    xy = positions(cells)
+    none = np.full(len(cells), -1)
+    kind = typing.apply(cells).codes if typing else none
+    types = typing.types if typing else []
+    lineages = [typing.lineages[name] for name in types] if typing else []
+    places = neighbourhoods.assign(xy, kind) if neighbourhoods else none
     labelled = "label" in cells and cells["label"].notna().all() and cells["label"].is_unique
-    return phenotyping.calls(cells).assign(
-        core=core.name,
-        patient=core.patient,
-        cell_id=cells["label"] if labelled else np.arange(1, len(cells) + 1),
-        x=cells["x"],
-        y=cells["y"],
-        neighbourhood=names,
-    )
+    confidence = cells[CONFIDENCE].to_numpy() if CONFIDENCE in cells else np.full(len(cells), np.nan)
+    columns = {
+        "core": pa.repeat(core.name, len(cells)),
+        "patient": pa.repeat(core.patient, len(cells)),
+        "cell_id": cells["label"].to_numpy() if labelled else np.arange(1, len(cells) + 1),
+        "x": xy[:, 0],
+        "y": xy[:, 1],
+        "cell_type": _named(kind, types),
+        "lineage": _named(kind, lineages),
+        "confidence": pa.array(confidence, pa.float32(), from_pandas=True),
+        "neighbourhood": _named(places, neighbourhoods.names if neighbourhoods else []),
+    }
+    return pa.table(columns, schema=_SCHEMA)
+
+
+def _named(codes: Array, names: list[str]) -> pa.Array:
+    """The code -1 has no name."""
+    return pa.array([None, *names], pa.string()).take(codes.astype(np.int32) + 1)

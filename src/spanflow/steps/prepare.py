@@ -1,16 +1,18 @@
 """Preparing the collected cells for features."""
 
 import logging
-from collections.abc import Iterator
 from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from spanflow.cells.contents import layout_digest, stain_digests
-from spanflow.cells.domains import DOMAINS, boundary_cells
+from spanflow.arrays import Array
+from spanflow.cells.boundary import boundary_cells
+from spanflow.cells.contents import Stains, layout_digest
+from spanflow.cells.domains import DOMAINS
 from spanflow.cells.epithelium import EpitheliumRule, choose_rule
+from spanflow.cells.intensities import marker_means
 from spanflow.cells.labels import trained_spellings
 from spanflow.cells.normalization import Normalizer, carry_over, fit_normalizer
 from spanflow.cells.phenotyping import Phenotyping
@@ -23,6 +25,7 @@ from spanflow.formats.cell_store import (
     CellStore,
     Core,
     call_column,
+    positions,
     store_schema,
     write_store,
 )
@@ -33,11 +36,14 @@ from spanflow.validation.frozen_state import Preparation
 
 log = logging.getLogger(__name__)
 
+_LEVELS = ("missing", "zero", "mean_before", "mean_after")
+
 
 def prepare_cells(settings: Settings, layout: Layout, frozen: Preparation | None) -> None:
     """Normalize and assign domains, as learned from this cohort or as `frozen` with a model."""
     store = CellStore(layout.collected_cells)
-    normalizer, rule = _restore(store, settings, frozen) if frozen else _learn(store, settings)
+    stains = Stains(store, frozen["normalizer"]["markers"] if frozen else store.markers)
+    normalizer, rule = _restore(stains, settings, frozen) if frozen else _learn(stains, settings)
     log.info(normalizer.note)
     phenotyping = _phenotyping(store, normalizer, settings, frozen)
     for caution in phenotyping.cautions:
@@ -47,50 +53,53 @@ def prepare_cells(settings: Settings, layout: Layout, frozen: Preparation | None
         column: trained_spellings(found[f"{column}s"], frozen["cells"][f"{column}s"]) if frozen else {}
         for column in TEXT_COLUMNS
     }
+    markers = pd.Index(normalizer.markers, dtype=object)
     summaries, levels, scales = [], [], []
     # What tells of single patients. It never goes into a model as it is.
     patients: dict[str, dict[str, Any]] = {"digests": {}, "refused": {}} | {c: {} for c in TEXT_COLUMNS}
 
-    def prepared() -> Iterator[Core]:
-        for core in store.cores():
-            cells = _normalized(core, normalizer)
-            for column in filter(cells.columns.__contains__, TEXT_COLUMNS):
-                if spellings[column]:
-                    cells[column] = cells[column].replace(spellings[column])
-                labels = {*patients[column].get(core.patient, ()), *cells[column].dropna().unique()}
-                patients[column][core.patient] = sorted(labels)
-            cells = phenotyping.label(replace(core, cells=cells))
-            stains = stain_digests(core.cells, normalizer.markers)
-            own = patients["digests"].setdefault(core.patient, [])
-            own += [layout_digest(cells), *(stains if frozen else stains[:1])]
-            scales.append({"patient": core.patient} | core_scale(cells, normalizer.markers, normalizer.log))
-            counts = {}
-            if rule:
-                member = (
-                    phenotyping.epithelial(replace(core, cells=cells), rule.names) if rule.shared else None
-                )
-                epithelial, stromal = rule.classify(cells, member)
-                xy = cells[["x", "y"]].to_numpy()
-                boundary = boundary_cells(xy, epithelial, stromal, settings.epithelium.boundary_um)
-                cells = cells.assign(**dict(zip(DOMAINS, (epithelial, stromal, boundary), strict=True)))
-                counts = cells[list(DOMAINS)].sum().to_dict()
-            identity = {"core": core.name, "patient": core.patient, "slide": core.slide}
-            missing = cells[normalizer.markers].isna()
-            summaries.append(
-                identity | {"cells": len(cells), "incomplete": missing.any(axis=1).sum()} | counts
-            )
-            levels.append(_marker_levels(core, cells, normalizer).assign(**identity))
-            yield replace(core, cells=cells)
+    def prepared(core: Core) -> Core:
+        """From a core without its markers."""
+        cells = core.cells
+        xy = positions(cells)
+        for column in filter(cells.columns.__contains__, TEXT_COLUMNS):
+            if spellings[column]:
+                cells[column] = cells[column].replace(spellings[column])
+            labels = {*patients[column].get(core.patient, ()), *filter(pd.notna, cells[column].unique())}
+            patients[column][core.patient] = sorted(labels)
+        values, marker_levels = _with_levels(stains.values(core.name), normalizer, normalizer.shift(core))
+        digests = stains.digests(core.name)
+        own = patients["digests"].setdefault(core.patient, [])
+        own += [layout_digest(xy), *(digests if frozen else digests[:1])]
+        scales.append({"patient": core.patient} | core_scale(xy, values, normalizer.log))
+        core = replace(core, cells=_joined(cells, values, markers))
+        added = phenotyping.type_columns(core)
+        domains = {}
+        if rule:
+            member = phenotyping.epithelial(core, added, rule.names) if rule.shared else None
+            epithelial, stromal = rule.classify(core.cells, member)
+            boundary = boundary_cells(xy, epithelial, stromal, settings.epithelium.boundary_um)
+            domains = dict(zip(DOMAINS, (epithelial, stromal, boundary), strict=True))
+        for column, given in (added | domains).items():
+            core.cells[column] = given
+        summary = {"core": core.name, "patient": core.patient, "slide": core.slide, "cells": len(cells)}
+        summary["incomplete"] = np.isnan(values).any(axis=1).sum()
+        summaries.append(summary | {domain: inside.sum() for domain, inside in domains.items()})
+        levels.append(marker_levels)
+        return core
 
-    unused = set(store.markers) - set(normalizer.markers)
-    columns = [column for column in store.columns if column not in unused]
+    measured = set(store.markers)
+    others = [column for column in store.columns if column not in measured]
+    columns = [column for column in store.columns if column not in measured - set(markers)]
     columns += [CALLED_TYPE, CONFIDENCE] if phenotyping.typing else []
     description = replace(store.description, markers=normalizer.markers, phenotyping=phenotyping.to_state())
     schema = store_schema(columns, flags=DOMAINS if rule else ())
-    write_store(prepared(), description, schema, layout.prepared_cells)
-    write_csv(pd.DataFrame(summaries), layout.qc("cores"))
-    by_core = pd.concat(levels)
-    write_csv(by_core[["core", "patient", "slide", *by_core.columns[:-3]]], layout.qc("markers"))
+    write_store(map(prepared, store.cores(others)), description, schema, layout.prepared_cells)
+    cores = pd.DataFrame(summaries)
+    write_csv(cores, layout.qc("cores"))
+    by_core = cores[["core", "patient", "slide"]].merge(markers.to_frame(name="marker"), how="cross")
+    by_core[list(_LEVELS)] = np.concatenate(levels)
+    write_csv(by_core, layout.qc("markers"))
     learned: dict[str, Any] = {"normalizer": asdict(normalizer), "epithelium": rule and asdict(rule)}
     learned["never_measured"] = list(by_core.groupby("marker")["missing"].min().loc[lambda m: m == 1].index)
     learned["phenotyping"] = description.phenotyping
@@ -125,30 +134,34 @@ def _require_markers(lacking: list[str]) -> None:
         raise InputError("the cells", cause, "Name markers as the training cohort did; none can be left out.")
 
 
+def _joined(cells: pd.DataFrame, values: Array, markers: pd.Index) -> pd.DataFrame:
+    return pd.concat([cells, pd.DataFrame(values, columns=markers)], axis=1, copy=False)
+
+
 def _normalized(core: Core, normalizer: Normalizer) -> pd.DataFrame:
-    values = pd.DataFrame(normalizer.apply(core).astype(np.float32), columns=normalizer.markers)
-    return pd.concat([core.cells.drop(columns=normalizer.markers), values], axis=1)
+    markers = pd.Index(normalizer.markers, dtype=object)
+    return _joined(core.cells.drop(columns=markers), normalizer.apply(core).astype(np.float32), markers)
 
 
-def _marker_levels(core: Core, cells: pd.DataFrame, normalizer: Normalizer) -> pd.DataFrame:
-    markers = normalizer.markers
-    before = pd.DataFrame(normalizer.apply(core, by_slide=False), columns=markers)
-    levels = {
-        "missing": before.isna().mean(),
-        "zero": (before == 0).mean(),
-        "mean_before": before.mean(),
-        "mean_after": cells[markers].astype(float).mean(),
-    }
-    return pd.DataFrame(levels).rename_axis("marker").reset_index()
+def _with_levels(measured: Array, normalizer: Normalizer, shift: Array | None) -> tuple[Array, Array]:
+    """The normalized cells x markers, and markers x _LEVELS."""
+    values = normalizer.transform(measured, None)
+    before = [np.isnan(measured).mean(axis=0), (values == 0).mean(axis=0), marker_means(values)]
+    if shift is not None:
+        values = normalizer.transform(measured, shift)
+    values = values.astype(np.float32)
+    return values, np.column_stack([*before, marker_means(values)])
 
 
-def _learn(store: CellStore, settings: Settings) -> tuple[Normalizer, EpitheliumRule | None]:
-    return fit_normalizer(store, settings.normalization), choose_rule(store.description, settings.epithelium)
+def _learn(stains: Stains, settings: Settings) -> tuple[Normalizer, EpitheliumRule | None]:
+    normalizer = fit_normalizer(stains, settings.normalization)
+    return normalizer, choose_rule(stains.store.description, settings.epithelium)
 
 
 def _restore(
-    store: CellStore, settings: Settings, frozen: Preparation
+    stains: Stains, settings: Settings, frozen: Preparation
 ) -> tuple[Normalizer, EpitheliumRule | None]:
+    store = stains.store
     normalizer = Normalizer(**frozen["normalizer"])
     rule = EpitheliumRule(**frozen["epithelium"]) if frozen["epithelium"] else None
     _require_markers([marker for marker in normalizer.markers if marker not in store.markers])
@@ -170,4 +183,4 @@ def _restore(
     if rule and rule.by != "markers" and not getattr(found, f"{rule.by}s"):
         cause = f"the model finds epithelium by the {rule.by} {some(rule.names)}, which no cell has."
         raise InputError("the cells", cause, "Label cells as the training cohort did.")
-    return carry_over(normalizer, store, settings.normalization), rule
+    return carry_over(normalizer, stains, settings.normalization), rule

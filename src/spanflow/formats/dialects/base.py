@@ -101,9 +101,13 @@ def has(columns: Sequence[str], *patterns: str) -> bool:
     return all(find(columns, pattern) for pattern in patterns)
 
 
+def unchanged(values: Any) -> Any:
+    return values
+
+
 def number(column: str | None) -> Formula:
     assert column
-    return Formula((column,), lambda values: values)
+    return Formula((column,), unchanged)
 
 
 def box_centre(columns: Sequence[str], axis: str) -> Formula:
