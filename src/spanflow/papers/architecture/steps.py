@@ -40,8 +40,9 @@ def _publish(layout: Layout) -> None:
         with whole(target / f"{name}.csv") as partial:
             shutil.copyfile(source / f"{name}.csv", partial)
     store = CellStore(source / CELLS)
-    schema = pq.read_schema(source / CELLS).insert(0, pa.field("core", pa.string()))
-    with whole(target / CELLS) as partial, pq.ParquetWriter(partial, schema.remove_metadata()) as writer:
+    stored = [column.with_nullable(True) for column in pq.read_schema(source / CELLS)]
+    schema = pa.schema([("core", pa.string()), *stored])
+    with whole(target / CELLS) as partial, pq.ParquetWriter(partial, schema) as writer:
         for core in store.cores():
             writer.write_table(
                 pa.Table.from_pandas(core.cells.assign(core=core.name), schema, preserve_index=False)
