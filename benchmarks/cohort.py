@@ -31,12 +31,13 @@ from spanflow.study.folder import Study
 ROUNDS = 14
 
 
-def run(study, *flags):
+def run(study, *flags, cpus=1):
     """From nothing. Returns the CPU seconds of Snakemake and all its jobs, and the largest process in GB."""
     for made in ("results", ".snakemake"):
         shutil.rmtree(study / made, ignore_errors=True)
     with (study / "run.log").open("w") as log:
-        process = subprocess.Popen(["spanflow", "run", study, *flags, "--cores", "1"], stdout=log, stderr=log)
+        command = ["spanflow", "run", study, *flags, "--cores", str(cpus)]
+        process = subprocess.Popen(command, stdout=log, stderr=log)
         _, status, used = os.wait4(process.pid, 0)
     assert status == 0, f"see {log.name}"
     return used.ru_utime + used.ru_stime, used.ru_maxrss / 1e6

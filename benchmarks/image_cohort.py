@@ -1,22 +1,28 @@
-"""Cores of the SpAn paper's size, from images to the report: python benchmarks/image_cohort.py FOLDER [CORES]
+"""Cores of the SpAn paper's size, from images to the report: python benchmarks/image_cohort.py FOLDER [CORES] [--cpus N]
 
-There are 700 unless told otherwise, which takes over an hour and 15 GB of disk. Each has 56 channels in 14 rounds and
-is made of links to one of a few simulated tissues, with the later rounds in an order of its own so that patients differ.
-The outcome has nothing to do with the images, and under 100 cores there is none. Linux only.
+There are 700 unless told otherwise, which needs 15 GB of disk. Each has 56 channels in 14 rounds and is made of links
+to one of a few simulated tissues. So that patients differ, each has its own order of the later rounds, and its own
+stated exposures in the earlier ones. The outcome has nothing to do with the images, and under 100 cores there is none.
+A study that is already in FOLDER is run again from nothing. Linux only.
+
+Linked files are checksummed once, so the time that separate files would add is measured on a few and printed apart.
 """
 
+import argparse
+import hashlib
 import os
-import sys
+import time
 from pathlib import Path
 
 import cv2
 import numpy as np
+import pandas as pd
 import tifffile
 from cohort import by_rule, gigabytes, run
-from image_steps import CORE, PIXEL_UM
+from image_steps import CORE, PIXEL_UM, seconds
 
 from spanflow.simulate.cohort import SimulatedCohort
-from spanflow.simulate.multiplex import DARK_LEVEL, SimulatedCore
+from spanflow.simulate.multiplex import DARK_LEVEL, EXPOSURE_MS, SimulatedCore
 from spanflow.simulate.studies import write_config, write_multiplex_sheets
 
 MOST_TISSUES = 8
@@ -37,9 +43,20 @@ def write_tissue(cohort, row, panel, folder):
         tifffile.imwrite(folder / f"{number}.tif", stack, photometric="minisblack", **options)
 
 
+def write_exposures(cohort, panel, folder):
+    early = panel[panel["round"].between(2, FIXED_ROUNDS) & (panel["role"] != "nuclear")]
+    sheet = pd.merge(cohort.cores["core"], early[["marker", "exposure_ms"]], how="cross")
+    sheet["exposure_ms"] *= np.random.default_rng(1).lognormal(0, 0.1, len(sheet))
+    sheet.round(2).to_csv(folder / "exposures.csv", index=False)
+
+
 def write_study(folder, count):
     cohort = SimulatedCohort(patients=count, markers=39, cells=4500, event_share=0.15)
     panel = write_multiplex_sheets(cohort, folder)
+    # Rounds that change places must be exposed alike, or the wrong amount of autofluorescence would be taken off.
+    panel.loc[(panel["round"] > FIXED_ROUNDS) & (panel["role"] != "nuclear"), "exposure_ms"] = EXPOSURE_MS
+    panel.to_csv(folder / "panel.csv", index=False)
+    write_exposures(cohort, panel, folder)
     too_few = {"outcome": None, "covariates": []} if count < FEWEST_FOR_MODELS else {}
     write_config(folder, pixel_size_um=PIXEL_UM, imaging={"dark_level": DARK_LEVEL + 10}, **too_few)
     tissues = [folder / "tissues" / str(row) for row in range(min(MOST_TISSUES, 1 + count // 50))]
@@ -55,16 +72,33 @@ def write_study(folder, count):
             os.link(tissues[row % len(tissues)] / f"{number}.tif", link)
 
 
+def checksum_seconds(study):
+    """For all of the images, were they not links."""
+    files = list((study / "tissues" / "0").iterdir())
+    taken = seconds(lambda: [hashlib.sha256(file.read_bytes()) for file in files])
+    return taken * gigabytes(study / "images") / gigabytes(study / "tissues" / "0")
+
+
 if __name__ == "__main__":
-    study = Path(sys.argv[1]).resolve()
-    cores = int(sys.argv[2]) if sys.argv[2:] else 700
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("cores", type=int, nargs="?", default=700)
+    parser.add_argument("--cpus", type=int, default=1)
+    asked = parser.parse_args()
+    study = asked.folder.resolve()
     if not study.exists():
-        write_study(study, cores)
-    total, peak = run(study)
+        write_study(study, asked.cores)
+    start = time.monotonic()
+    total, peak = run(study, cpus=asked.cpus)
+    minutes = (time.monotonic() - start) / 60
     for rule, took in by_rule(study).most_common(12):
         print(f"{rule:28}{took:8.1f} s")
     results = study / "results"
-    print(f"{cores} cores: {total:.0f} CPU seconds; the largest process took {peak:.2f} GB")
+    cores = len(pd.read_csv(study / "cores.csv"))
+    print(f"{cores} cores: {total:.0f} CPU seconds, in {minutes:.1f} minutes on {asked.cpus} CPUs")
+    print(f"The largest process took {peak:.2f} GB")
+    report = (results / "report.html").stat().st_size / 1e6
+    print(f"{gigabytes(results):.2f} GB of results; the report is {report:.1f} MB")
     print(
-        f"{gigabytes(results):.2f} GB of results; the report is {(results / 'report.html').stat().st_size / 1e6:.1f} MB"
+        f"Checksums of {gigabytes(study / 'images'):.0f} GB of separate files would add {checksum_seconds(study):.0f} s"
     )

@@ -15,16 +15,23 @@ from spanflow.sources import digest_of_files
 
 
 def _checksums(given: Iterable[Path], remembered: Path) -> dict[str, str]:
-    """Images can be hundreds of gigabytes, so a file is read again only if its size or time has changed."""
+    """Images can be hundreds of gigabytes, so a file is read again only if its size or time has changed.
+
+    A file that links give several names is read once.
+    """
     known = read_json(remembered) if remembered.exists() else {}
     found = {}
+    read: dict[tuple[int, ...], str] = {}
     for file in sorted({file for path in given for file in (path, *path.rglob("*")) if file.is_file()}):
         status = file.stat()
         stamp = [status.st_size, status.st_mtime_ns]
         entry = known.get(str(file), [])
         if entry[1:] != stamp:
-            with file.open("rb") as content:
-                entry = [hashlib.file_digest(content, "sha256").hexdigest(), *stamp]
+            identity = (status.st_dev, status.st_ino, *stamp)
+            if identity not in read or not status.st_ino:  # some network drives number no file
+                with file.open("rb") as content:
+                    read[identity] = hashlib.file_digest(content, "sha256").hexdigest()
+            entry = [read[identity], *stamp]
         found[str(file)] = entry
     write_json(found, remembered)
     return {file: entry[0] for file, entry in found.items()}
