@@ -19,11 +19,12 @@ dependencies:
   - zarr=3.1.6
   - pip
   - pip:
+      - llvmlite==0.50.0
       - numba==0.68.1
-      - onnxruntime==1.32.0
       - opencv-python-headless==5.1.0.95
       - openslide-bin==4.0.1.2
       - openslide-python==1.4.7
+      - protobuf==7.37.1
       - pyarrow==27.0.0
       - pydantic==2.14.4
       - pyreadstat==1.3.9

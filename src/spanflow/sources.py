@@ -16,6 +16,7 @@ _OTHERS = re.compile(r"^\s*(?:from (\w+)[\w.]* import |import (\w+)[\w.]*(?: as 
 _PACKAGES = {
     "bs4": ["beautifulsoup4"],
     "cv2": ["opencv-python-headless"],
+    "google": ["protobuf"],
     "openslide": ["openslide-python", "openslide-bin"],
     "PIL": ["pillow"],
     "skimage": ["scikit-image"],

@@ -222,7 +222,7 @@ def test_the_rule_graph_of_7000_cores_is_that_of_7(study):
 def test_a_step_rests_on_the_packages_that_it_imports_and_on_no_others(finished):
     ledger = finished / "results" / ".spanflow"
     packages = Basis.load(ledger / "work/batches/masks/core001+9.json.basis").packages
-    assert {"onnxruntime", "imagecodecs", "opencv-python-headless", "numpy"} <= set(packages)
+    assert {"protobuf", "imagecodecs", "opencv-python-headless", "numpy"} <= set(packages)
     assert not {"matplotlib", "scikit-learn", "statsmodels"} & set(packages)
     assert packages["numpy"] == np.__version__
     every = sources.imported_packages(sources.PACKAGE.rglob("*.py"))
@@ -254,4 +254,4 @@ def test_an_upgraded_package_reruns_the_steps_that_import_it(study, tmp_path, mo
         return set(re.findall(r"rule ([a-z]+)_", spanflow("run", study, TABLE, "--dry-run")))
 
     assert not planned_with_new("matplotlib")
-    assert planned_with_new("onnxruntime") == {"segment", "measure", "summarize"}
+    assert planned_with_new("protobuf") == {"segment", "measure", "summarize"}

@@ -30,7 +30,7 @@ def test_matches_worked_by_hand():
 
 
 def test_following_the_true_flows_gives_the_labels_back():
-    assert f1(LABELS, follow(np.dstack(list(flows_of(LABELS))), LABELS > 0)) > 0.99
+    assert f1(LABELS, follow(flows_of(LABELS), LABELS > 0)) > 0.99
 
 
 @pytest.mark.parametrize("size", [0.16, 0.325, 0.5, 1.0])
@@ -88,7 +88,8 @@ def test_it_runs_without_pytorch_from_under_five_megabytes():
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()
-    assert ("onnxruntime" in loaded, "torch" in loaded) == (True, False)
+    assert "spanflow.imaging.unet" in loaded
+    assert not {"onnx", "onnxruntime", "torch"} & set(loaded)
     assert SHIPPED_WEIGHTS.stat().st_size < 5e6
 
 
@@ -135,11 +136,3 @@ def test_fine_tuning_writes_weights_that_segment(tmp_path):
 def test_f1_on_images_that_training_left_out(shared, name, size, left_out, bar):
     examples = read_examples(shared / "data/images" / f"nuclei_{name}", size)
     assert f1_score([e for e in examples if re.search(left_out, e.name)], SHIPPED_WEIGHTS) >= bar
-
-
-def test_the_network_takes_the_jobs_threads_whatever_opencv_says(monkeypatch):
-    monkeypatch.setattr("cv2.getNumThreads", lambda: 12)  # as on macOS
-    monkeypatch.setenv("OPENCV_FOR_THREADS_NUM", "2")
-    assert (
-        segmentation.open_network.__wrapped__(SHIPPED_WEIGHTS).get_session_options().intra_op_num_threads == 2
-    )

@@ -22,6 +22,7 @@ PACKAGES = {
     "pytorch": "torch",
     "cv2": "opencv-python-headless",
     "cycler": "matplotlib",
+    "google": "protobuf",
     "huggingface_hub": "timm",  # which requires it
     "safetensors": "timm",
     "openslide": "openslide-python",

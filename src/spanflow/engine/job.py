@@ -1,8 +1,10 @@
 """What every script of the workflow runs inside: its log, its threads, its settings and its records."""
 
+import ctypes
 import gc
 import logging
 import os
+import platform
 import sys
 import time
 from collections.abc import Iterator
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("spanflow")
 # In a job's log, this comes before a traceback.
 BUG = "The job failed."
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 # Importing makes hundreds of thousands of objects and no garbage, so the collector may look far less often.
 gc.set_threshold(50_000)
@@ -61,6 +64,13 @@ def _limit_threads(threads: int) -> None:
         os.environ[name] = str(threads)
     if opencv := sys.modules.get("cv2"):
         opencv.setNumThreads(threads)
+
+
+def keep_freed_memory() -> None:
+    """glibc hands freed arrays back to the system, which then has to clear every page again for the next ones."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, megabytes in ((_M_MMAP_THRESHOLD, 32), (_M_TRIM_THRESHOLD, 128)):
+            ctypes.CDLL(None).mallopt(option, megabytes << 20)
 
 
 def _start_log(file: str) -> None:
@@ -110,6 +120,7 @@ def benchmark_of(log_file: Path) -> Path:
 def job_of(snakemake: Any) -> Iterator[Job]:
     """Bad input ends the job with its message. A bug keeps its traceback, in the log too."""
     _limit_threads(snakemake.threads)
+    keep_freed_memory()
     endpoint = endpoint_of(snakemake.wildcards)
     settings = Settings.model_validate(snakemake.config).for_endpoint(endpoint)
     job = Job(settings, Layout(predicting=bool(settings.frozen_model), endpoint=endpoint))

@@ -7,10 +7,12 @@ import cv2
 import numpy as np
 
 from spanflow.arrays import Array
+from spanflow.jit import kernel
 
 _STEP, _DOUBLINGS = 1.5, 5
 _FEWEST_ARRIVALS, _SMALLEST = 4, 12  # pixels of the network
 _MOST_ERROR = 0.25
+_ROW = 768
 
 
 def pixels_where(chosen: Array) -> tuple[Array, Array, Array]:
@@ -26,16 +28,42 @@ def grid(x: Array, y: Array) -> Array:
     return np.asarray(pairs.view(np.float32).reshape(len(y), len(x), 2))
 
 
+@kernel
+def _fill_arrows(owner: Array, rows: Array, columns: Array, sums: Array, arrows: Array) -> None:
+    for i in range(len(owner)):
+        sums[owner[i], 0] += 1
+        sums[owner[i], 1] += columns[i]
+        sums[owner[i], 2] += rows[i]
+    for nucleus in range(len(sums)):
+        sums[nucleus, 1] /= sums[nucleus, 0]
+        sums[nucleus, 2] /= sums[nucleus, 0]
+    for i in range(len(owner)):
+        x, y = sums[owner[i], 1] - columns[i], sums[owner[i], 2] - rows[i]
+        sums[owner[i], 3] += x * x + 0.25
+        sums[owner[i], 4] += x * y
+        sums[owner[i], 5] += y * y + 0.25
+    for nucleus in range(len(sums)):
+        area = sums[nucleus, 0]
+        xx, xy, yy = sums[nucleus, 3] / area, sums[nucleus, 4] / area, sums[nucleus, 5] / area
+        # The inverse square root of a 2 x 2 covariance has a closed form.
+        root = np.sqrt(max(xx * yy - xy * xy, 1e-9))
+        scale = 0.5 / (root * np.sqrt(xx + yy + 2 * root))
+        sums[nucleus, 3], sums[nucleus, 4], sums[nucleus, 5] = (
+            (yy + root) * scale,
+            -xy * scale,
+            (xx + root) * scale,
+        )
+    for i in range(len(owner)):
+        x, y = sums[owner[i], 1] - columns[i], sums[owner[i], 2] - rows[i]
+        arrows[0, i] = sums[owner[i], 3] * x + sums[owner[i], 4] * y
+        arrows[1, i] = sums[owner[i], 4] * x + sums[owner[i], 5] * y
+
+
 def _arrows(owner: Array, rows: Array, columns: Array) -> Array:
     """2 x pixels: the arrows' x and y for a list of nuclei's pixels."""
-    area = np.maximum(np.bincount(owner), 1)
-    x, y = ((np.bincount(owner, along) / area).take(owner) - along for along in (columns, rows))
-    xx, xy, yy = (np.bincount(owner, product) / area for product in (x * x + 0.25, x * y, y * y + 0.25))
-    # The inverse square root of a 2 x 2 covariance has a closed form.
-    root = np.sqrt(np.maximum(xx * yy - xy * xy, 1e-9))
-    scale = 0.5 / (root * np.sqrt(xx + yy + 2 * root))
-    a, b, c = ((entry * scale).take(owner) for entry in (yy + root, -xy, xx + root))
-    return np.array([a * x + b * y, b * x + c * y], np.float32)
+    arrows = np.empty((2, len(owner)), np.float32)
+    _fill_arrows(owner.astype(np.uintp), rows, columns, np.zeros((int(owner.max(initial=0)) + 1, 6)), arrows)
+    return arrows
 
 
 def flows_of(labels: Array) -> Array:
@@ -51,25 +79,38 @@ def sample(field: Array, xy: Array, how: int = cv2.INTER_LINEAR) -> Array:
     return np.asarray(cv2.remap(field, xy, None, how, borderMode=cv2.BORDER_REPLICATE))
 
 
+def in_rows(values: Array) -> Array:
+    """A list padded into the rows of an image, which is the only way in which OpenCV takes positions."""
+    return np.pad(values, (0, _ROW - len(values) % _ROW)).reshape(-1, _ROW)
+
+
+def _ends(places: Array, arrows: Array, shape: tuple[int, ...]) -> Array:
+    """Pixels x 2: where the arrows lead from these flat places. Other pixels lead nowhere but to themselves."""
+    field = grid(np.arange(shape[1]), np.arange(shape[0]))
+    pairs = field.view(np.complex64).ravel()
+    ends = in_rows(pairs.take(places) + _STEP * np.stack(list(arrows), axis=1).view(np.complex64).ravel())
+    for _ in range(_DOUBLINGS):
+        pairs[places] = ends.ravel()[: len(places)]
+        ends = sample(field, ends[..., None].view(np.float32)).view(np.complex64)[..., 0]
+    return ends.ravel().view(np.float32).reshape(-1, 2)[: len(places)]
+
+
 def follow(flows: Array, inside: Array) -> Array:
     """Labels, not consecutive, for the pixels `inside` nuclei: those whose arrows lead to one place are one.
 
-    `flows` is rows x columns x 2. A shape that would not have given the arrows that were found is dropped.
+    `flows` is 2 x rows x columns. A shape that would not have given the arrows that were found is dropped.
     """
     height, width = inside.shape
     places, rows, columns = pixels_where(inside)
-    ends = grid(np.arange(width), np.arange(height))
-    cv2.add(ends, _STEP * flows, ends, inside.view(np.uint8))
-    for _ in range(_DOUBLINGS):
-        ends = sample(ends, ends)
-    x, y = np.rint(ends.reshape(-1, 2).take(places, axis=0)).astype(np.intp).T
+    arrows = flows.reshape(2, -1).take(places, axis=1)
+    x, y = np.rint(_ends(places, arrows, inside.shape)).astype(np.intp).T
     arrived = np.clip(y, 0, height - 1) * width + np.clip(x, 0, width - 1)
     arrivals = np.bincount(arrived, minlength=inside.size).reshape(inside.shape)
     centres = cv2.dilate((arrivals >= _FEWEST_ARRIVALS).view(np.uint8), np.ones((2, 2), np.uint8))
     count, sinks = cv2.connectedComponents(centres, connectivity=4)
     owner = sinks.take(arrived).astype(np.intp)
     area = np.bincount(owner, minlength=count)
-    across, down = _arrows(owner, rows, columns) - flows.reshape(-1, 2).take(places, axis=0).T
+    across, down = _arrows(owner, rows, columns) - arrows
     kept = (area >= _SMALLEST) & (np.bincount(owner, across**2 + down**2, count) < _MOST_ERROR * area)
     labels = np.zeros(inside.size, np.int32)
     labels[places] = owner * kept.take(owner)

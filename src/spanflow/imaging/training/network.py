@@ -18,6 +18,7 @@ class Network(nn.Module):  # type: ignore[misc]
     """From `network_input` to the flows' x and y and the logit of being nucleus. Sides are multiples of 8.
 
     It works at half resolution and below, where a CPU is several times faster for the same accuracy.
+    `imaging/unet.py` runs the same layers without PyTorch, and must change with them.
     """
 
     def __init__(self) -> None:
