@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -32,6 +32,8 @@ class ImageJobs:
     study: Study
     layout: Layout
     simulated: bool
+    # Snakemake asks for each waiting job's resources again whenever another job ends.
+    _megapixels: dict[str, float] = field(default_factory=dict)
 
     @cached_property
     def cores(self) -> dict[str, CoreInputs]:
@@ -58,15 +60,20 @@ class ImageJobs:
 
     def megapixels(self, core: CoreInputs) -> float:
         """The size of one of the core's channels, by its header. It is a guess until the file or the grid is there."""
+        if core.name not in self._megapixels:
+            try:
+                self._megapixels[core.name] = self._megapixels_in_header(core)
+            except (BadCore, FileNotFoundError, KeyError):  # the last two: the grid is yet to be fitted
+                return 100 if core.slide else 0
+        return self._megapixels[core.name]
+
+    def _megapixels_in_header(self, core: CoreInputs) -> float:
         from spanflow.imaging.core_images import CoreImages
 
-        try:
-            with CoreImages(core, self.layout, None) as images:
-                # A text file of ion counts can only be parsed whole.
-                planes = images.header(core.frame).channels if core.frame.file.lower().endswith(".txt") else 1
-                return planes * math.prod(images.shape(core.frame)) / 1e6
-        except (BadCore, FileNotFoundError, KeyError):  # the last two: the slide's grid is yet to be fitted
-            return 100 if core.slide else 0
+        with CoreImages(core, self.layout, None) as images:
+            # A text file of ion counts can only be parsed whole.
+            planes = images.header(core.frame).channels if core.frame.file.lower().endswith(".txt") else 1
+            return planes * math.prod(images.shape(core.frame)) / 1e6
 
     def slide_core(self, wildcards: Wildcards) -> CoreInputs:
         core = next(core for core in self.cores.values() if core.slide == wildcards["slide"])

@@ -11,6 +11,7 @@ from spanflow.check.study import check_study
 from spanflow.engine.forks import fork_jobs
 from spanflow.engine.recovery import claim_study
 from spanflow.engine.reruns import Reruns
+from spanflow.engine.scheduling import calm_the_scheduler
 from spanflow.errors import InputError
 from spanflow.layout import Layout
 from spanflow.locations import SNAKEFILE
@@ -56,6 +57,7 @@ def start_run(workflow: Any, plan: Plan, layout: Layout) -> Reruns:
         reruns.install()
         STARTED.append(Run(workflow, plan, layout))
         fork_jobs(workflow)
+        calm_the_scheduler()
     return reruns
 
 
