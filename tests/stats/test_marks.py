@@ -6,7 +6,7 @@ from simulators.marked import UNIT_SQUARE, simulate_pattern
 
 from spanflow import mark_curves
 from spanflow.cells.window import TissueWindow
-from spanflow.papers.heterogeneity.features.independence import independence_test
+from spanflow.papers.heterogeneity.features.independence import _p_values, _shuffles, independence_test
 from spanflow.stats.edges import edge_weights
 from spanflow.stats.marks import area_under
 from spanflow.stats.pairs import close_pairs
@@ -36,6 +36,13 @@ def test_pairs_are_those_of_a_distance_matrix(seed):
     distance = cdist(xy, xy)
     expected = np.argwhere((distance <= 15) & ~np.eye(len(xy), dtype=bool))
     assert np.array_equal(found[np.lexsort(found.T[1::-1])], np.c_[expected, distance[*expected.T]])
+
+
+def test_pairs_are_found_in_a_line_and_beside_a_far_outlier():
+    xy = np.r_[scattered(0)[0].round(), np.c_[np.full(20, 7.0), 300 + np.arange(20)], [[1e9, 50], [50, -1e9]]]
+    found = np.concatenate([np.c_[p.first, p.second] for p in close_pairs(xy, 9)])
+    expected = np.argwhere((cdist(xy, xy) <= 9) & ~np.eye(len(xy), dtype=bool))
+    assert np.array_equal(found[np.lexsort(found.T[::-1])], expected)
 
 
 @pytest.mark.parametrize(("seed", "bandwidth"), [(0, 0.3), (1, 2), (2, 15)])
@@ -144,3 +151,25 @@ def test_independence_finds_patches_and_crowding():
     marks = np.c_[np.sin(xy[:, 0] / 20), crowding / crowding.std() / 2] + rng.normal(size=(500, 2))
     p = independence_test(xy, np.c_[marks, np.ones(500), np.full(500, np.nan)], 100, 99, rng)
     assert p == pytest.approx([0.01, 0.01, np.nan, np.nan], nan_ok=True)
+
+
+@pytest.mark.parametrize("points", [0, 1, 2, 3, 64, 65, 700])
+def test_shuffles_are_numpys(points):
+    orders = np.tile(np.arange(points), (41, 1))
+    orders[1:] = np.random.default_rng(points).permuted(orders[1:], axis=1)
+    assert np.array_equal(_shuffles(points, 40, np.random.default_rng(points)), orders)
+
+
+def test_independence_has_the_p_values_of_plain_sums():
+    rng = np.random.default_rng(7)
+    marks = rng.lognormal(size=(11, 80))
+    pairs = rng.integers(80, size=(301, 2), dtype=np.uint32)
+    bounds = np.array([0, 0, 7, 100, 301])
+    orders = _shuffles(80, 99, rng)
+    z = (marks - marks.mean(axis=1, keepdims=True)) / marks.std(axis=1, keepdims=True)
+    first, second = z[:, orders[:, pairs[:, 0]]], z[:, orders[:, pairs[:, 1]]]
+    bands = [band for terms in (first + second, first * second) for band in np.split(terms, [7, 100], axis=2)]
+    sums = np.array([band.sum(axis=2) for band in bands])
+    largest = (abs(sums - sums.mean(axis=2, keepdims=True)) / sums.std(axis=2, keepdims=True)).max(axis=0)
+    expected = (largest >= largest[:, :1] - 1e-3).mean(axis=1)
+    assert _p_values(marks, np.ones(80, bool), orders, pairs, bounds) == pytest.approx(expected)

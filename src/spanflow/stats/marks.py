@@ -1,16 +1,16 @@
 """The conditional mean and variance of marks, as spatstat's `Emark` and `Vmark` define them."""
 
-import warnings
-
 import numpy as np
 
 from spanflow.arrays import Array
 from spanflow.jit import kernel
 from spanflow.stats.edges import Correction, Raster, edge_weights
 from spanflow.stats.pairs import close_pairs
+from spanflow.stats.quantiles import row_quantiles
 
 _MOST_NODES = 200_000
 _NODES_A_BLOCK = 200_000
+_PAIRS_A_PASS = 512
 
 
 def mark_curves(
@@ -44,20 +44,23 @@ def mark_curves(
         )
     if window is None and correction:
         raise ValueError("an edge correction needs a window")
-    values = marks[:, None] if marks.ndim == 1 else marks
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # a marker with no values
-        centre = np.nanmedian(values, axis=0)
+    by_marker = np.ascontiguousarray(np.atleast_2d(marks.T))
+    centre = row_quantiles(by_marker, 0.5)
     nodes = (np.arange(int(reach / spacing) + 5) - 1) * spacing
     weigh = None if window is None else edge_weights(xy, window, correction, reach)
-    sums = np.zeros((3 * values.shape[1], len(nodes)))
+    # Markers that every point has share the last row of counts.
+    gappy = np.flatnonzero(np.isnan(by_marker).any(axis=1))
+    counts = np.full(len(centre), -1)
+    counts[gappy] = 2 * len(centre) + np.arange(len(gappy))
+    sums = np.zeros((2 * len(centre) + len(gappy) + 1, len(nodes)))
     for pairs in close_pairs(xy, reach, most=1 + _NODES_A_BLOCK // len(nodes)):
         by_point = np.zeros((len(pairs.points), len(nodes)))
         weights = weigh(pairs) if weigh else np.ones(len(pairs.distance))
         _spread(pairs.starts, pairs.distance, weights, 1 / spacing, by_point)
-        centred = values[pairs.points] - centre
-        known = ~np.isnan(centred)
-        centred[~known] = 0
-        sums += np.hstack([known, centred, centred**2]).T @ by_point
+        powers = np.ones((len(sums), len(pairs.points)))
+        _powers(by_marker, centre, counts, pairs.points, powers)
+        sums += powers @ by_point
+    sums = np.vstack([sums[counts], sums[: 2 * len(centre)]])
     # Spreading has already smoothed by a third of the spacing squared.
     mean, variance = _smooth(sums.reshape(3, -1, len(nodes)), nodes, r.ravel(), bandwidth**2 - spacing**2 / 3)
     shape = r.shape + marks.shape[1:]
@@ -87,18 +90,42 @@ def _check(xy: Array, marks: Array, r: Array, bandwidth: float) -> None:
 @kernel
 def _spread(starts: Array, distance: Array, weights: Array, nodes_a_unit: float, by_point: Array) -> None:
     """Share each pair among four nodes by a cubic B-spline, whose mean and variance are the same everywhere."""
+    nodes = np.empty(_PAIRS_A_PASS, np.uint32)
+    first, second = np.empty(_PAIRS_A_PASS), np.empty(_PAIRS_A_PASS)
+    third, fourth = np.empty(_PAIRS_A_PASS), np.empty(_PAIRS_A_PASS)
     for point in range(len(by_point)):
         row = by_point[point]
-        for pair in range(np.uint64(starts[point]), np.uint64(starts[point + 1])):
-            position = distance[pair] * nodes_a_unit
-            node = int(position)
-            after = position - node
-            weight = weights[pair]
-            before = 1 - after
-            row[np.uint64(node)] += weight * before**3
-            row[np.uint64(node + 1)] += weight * (4 + after**2 * (3 * after - 6))
-            row[np.uint64(node + 2)] += weight * (4 + before**2 * (3 * before - 6))
-            row[np.uint64(node + 3)] += weight * after**3
+        for start in range(starts[point], starts[point + 1], _PAIRS_A_PASS):
+            count = np.uint64(min(_PAIRS_A_PASS, starts[point + 1] - start))
+            # Apart from the additions, this loop can take several pairs at once.
+            for k in range(count):
+                position = distance[np.uint64(start) + k] * nodes_a_unit
+                weight = weights[np.uint64(start) + k]
+                nodes[k] = np.int32(position)
+                after = position - np.int32(position)
+                before = 1 - after
+                first[k] = weight * before**3
+                second[k] = weight * (4 + after**2 * (3 * after - 6))
+                third[k] = weight * (4 + before**2 * (3 * before - 6))
+                fourth[k] = weight * after**3
+            for k in range(count):
+                node = np.uint64(nodes[k])
+                row[node] += first[k]
+                row[node + np.uint64(1)] += second[k]
+                row[node + np.uint64(2)] += third[k]
+                row[node + np.uint64(3)] += fourth[k]
+
+
+@kernel
+def _powers(by_marker: Array, centre: Array, counts: Array, points: Array, powers: Array) -> None:
+    """Rows of the points' centred marks, of their squares and, where `counts` says, of whether they are known."""
+    for marker in range(len(centre)):
+        for k in range(len(points)):
+            centred = by_marker[marker, np.uint64(points[k])] - centre[marker]
+            known = not np.isnan(centred)
+            powers[marker, k] = centred if known else 0.0
+            powers[len(centre) + marker, k] = centred**2 if known else 0.0
+            powers[counts[marker], k] = known
 
 
 def _smooth(sums: Array, nodes: Array, r: Array, variance: float) -> tuple[Array, Array]:

@@ -25,74 +25,107 @@ class Pairs(NamedTuple):
         return np.repeat(self.points, np.diff(self.starts))
 
 
+class _Strips(NamedTuple):
+    """Points in horizontal strips, sorted by x, so that a point's neighbours are one run in each nearby strip.
+
+    A strip's span of x is cut into as many equal bins as it has points. `bins` has the first point of each, and the end.
+    """
+
+    order: Array
+    x: Array
+    y: Array
+    levels: Array
+    bounds: Array
+    bins_a_unit: Array
+    bins: Array
+
+
 def close_pairs(xy: Array, reach: float, points: Array | None = None, most: int = 512) -> Iterator[Pairs]:
     """Pairs at most `reach` apart, starting from each of `points` in turn, and from at most `most` in a block.
 
     Coincident points are a pair. By default `points` are all of them.
     """
-    height = reach / _STRIPS_A_REACH
-    strip = np.floor(xy[:, 1] / height)
-    order = np.lexsort((xy[:, 0], strip))
-    levels, bounds = np.unique(strip[order], return_index=True)
-    strips = (levels * height, (levels + 1) * height, np.r_[bounds, len(xy)])
-    x, y = xy[order, 0], xy[order, 1]
-    waiting = order if points is None else points
+    if not len(xy):
+        return
+    level = np.floor(xy[:, 1] / (reach / _STRIPS_A_REACH))
+    strips = _strips(xy, level)
+    own_strip = np.empty(len(xy), int)
+    own_strip[strips.order] = np.repeat(np.arange(len(strips.levels)), np.diff(strips.bounds))
+    waiting = strips.order if points is None else points
+    second = np.empty(_PAIRS_A_BLOCK + len(xy), int)
+    squared = np.empty(len(second))
     while len(waiting):
-        size = _PAIRS_A_BLOCK + len(xy)
         starts = np.zeros(most + 1, int)
-        second = np.empty(size, int)
-        distance = np.empty(size)
-        done = _search(xy, waiting[:most], x, y, order, *strips, float(reach), starts, second, distance)
+        done = _search(xy, waiting[:most], own_strip, strips, float(reach), starts, second, squared)
         found = starts[done]
-        yield Pairs(waiting[:done], starts[: done + 1], second[:found], np.sqrt(distance[:found]))
+        yield Pairs(waiting[:done], starts[: done + 1], second[:found].copy(), np.sqrt(squared[:found]))
         waiting = waiting[done:]
 
 
+def _strips(xy: Array, level: Array) -> _Strips:
+    above = level - level.min()
+    # Small whole numbers are sorted by their digits, which is several times as fast.
+    order = np.lexsort((xy[:, 0], above.astype(np.uint16) if above.max() < 2**16 else level))
+    x = xy[:, 0][order]
+    level = level[order]
+    bounds = np.flatnonzero(np.concatenate([[True], level[1:] != level[:-1], [True]]))
+    bins_a_unit = np.diff(bounds) / np.maximum(x[bounds[1:] - 1] - x[bounds[:-1]], 1e-100)
+    strips = _Strips(
+        order, x, xy[:, 1][order], level[bounds[:-1]], bounds, bins_a_unit, np.zeros(len(x) + 1, int)
+    )
+    _fill_bins(strips)
+    return strips
+
+
 @inner
-def count_below(ordered: Array, low: int, high: int, value: float) -> int:
-    """Where `value` belongs, between these places of a sorted array."""
-    while low < high:
-        middle = (low + high) // 2
-        if ordered[middle] < value:
-            low = middle + 1
-        else:
-            high = middle
-    return low
+def _bin(offset: float, bins_a_unit: float, start: int, stop: int) -> int:
+    return start + int(min(max(offset * bins_a_unit, 0.0), stop - start - 1.0))
+
+
+@kernel
+def _fill_bins(strips: _Strips) -> None:
+    _, x, _, levels, bounds, bins_a_unit, bins = strips
+    for strip in range(len(levels)):
+        start, stop = bounds[strip], bounds[strip + 1]
+        for j in range(start, stop):
+            bins[_bin(x[j] - x[start], bins_a_unit[strip], start, stop) + 1] += 1
+    for j in range(len(x)):
+        bins[j + 1] += bins[j]
 
 
 @kernel
 def _search(
     xy: Array,
     points: Array,
-    x: Array,
-    y: Array,
-    order: Array,
-    bottoms: Array,
-    tops: Array,
-    bounds: Array,
+    own_strip: Array,
+    strips: _Strips,
     reach: float,
     starts: Array,
     second: Array,
     squared: Array,
 ) -> int:
-    """Points lie in horizontal strips, sorted by x, so a point's neighbours are one run in each nearby strip."""
+    order, x, y, levels, bounds, bins_a_unit, bins = strips
     found = np.uint64(0)
     wide = reach * (1 + 1e-6)
+    height = reach / _STRIPS_A_REACH
     for k in range(len(points)):
         point = points[k]
         px, py = xy[point, 0], xy[point, 1]
-        strip = count_below(tops, 0, len(tops), py - wide)
-        while strip < len(tops) and bottoms[strip] <= py + wide:
-            gap = max(bottoms[strip] - py, py - tops[strip], 0.0)
+        lowest = max(own_strip[point] - _STRIPS_A_REACH - 1, 0)
+        for strip in range(lowest, min(own_strip[point] + _STRIPS_A_REACH + 2, len(levels))):
+            gap = max(levels[strip] * height - py, py - (levels[strip] + 1) * height, 0.0)
+            if gap > wide:
+                continue
             half = np.sqrt(max(wide * wide - gap * gap, 0.0))
-            low = count_below(x, bounds[strip], bounds[strip + 1], px - half)
-            high = count_below(x, low, bounds[strip + 1], px + half)
+            start, stop = bounds[strip], bounds[strip + 1]
+            low = bins[_bin(px - half - x[start], bins_a_unit[strip], start, stop)]
+            high = bins[_bin(px + half - x[start], bins_a_unit[strip], start, stop) + 1]
             # Unsigned indices spare numba's check for negative ones, and writing first spares a branch.
             for j in range(np.uint64(low), np.uint64(high)):
                 square = (x[j] - px) ** 2 + (y[j] - py) ** 2
-                second[found], squared[found] = order[j], square
-                found += np.uint64((square <= reach * reach) & (order[j] != point))
-            strip += 1
+                other = order[j]
+                second[found], squared[found] = other, square
+                found += np.uint64((square <= reach * reach) & (other != point))
         starts[k + 1] = found
         if found >= _PAIRS_A_BLOCK:
             return k + 1

@@ -6,12 +6,11 @@ import pandas as pd
 from spanflow.analyses.adjusted import Adjustment, model_tables
 from spanflow.analyses.characteristics import characteristics
 from spanflow.features.stored import load_record, load_table
-from spanflow.formats.cell_store import CellStore
 from spanflow.formats.output import write_csv
 from spanflow.layout import Layout
 from spanflow.papers.heterogeneity import discovery as split
 from spanflow.papers.heterogeneity.continuous import continuous_effects
-from spanflow.papers.heterogeneity.features.family import BY_CORE, Population, core_curves
+from spanflow.papers.heterogeneity.features.family import BY_CORE, CURVES
 from spanflow.papers.heterogeneity.learner import FAMILY
 from spanflow.papers.heterogeneity.paths import DISCOVERY, HETEROGENEITY, heterogeneity_table
 from spanflow.settings import Settings
@@ -32,9 +31,7 @@ def write_heterogeneity(settings: Settings, layout: Layout, modelling: bool) -> 
         cohort = Cohort.load(layout) if modelling else None
         if cohort and not cohort.outcome.binary:
             tables, lead = _against_outcome(cohort, lead, settings, layout)
-        examples = _examples(
-            measured[measured["marker"] == lead], Population(**record.state), settings, layout
-        )
+        examples = _examples(measured[measured["marker"] == lead], layout)
         tables |= {"cores": cores, "examples": examples}
     for name in (*HETEROGENEITY, *(DISCOVERY if modelling else ())):
         write_csv(tables.get(name, pd.DataFrame(columns=["marker"])), heterogeneity_table(name, layout))
@@ -68,18 +65,14 @@ def _against_outcome(
     return tables, lead
 
 
-def _examples(
-    cores: pd.DataFrame, population: Population, settings: Settings, layout: Layout
-) -> pd.DataFrame:
+def _examples(cores: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     """One marker's curves in cores of at least middling size, from low variance to high."""
     ranked = cores[cores["cells"] >= cores["cells"].median()].sort_values(["variance", "core"])
     picked = np.unique((np.linspace(0.05, 0.95, _EXAMPLES) * (len(ranked) - 1)).round().astype(int))
-    store = CellStore(layout.prepared_cells)
+    every_curve = np.load(layout.family_folder(FAMILY) / CURVES, mmap_mode="r")
     tables = []
     for row in ranked.iloc[picked].itertuples():
-        cells = store.read(row.core).cells
-        members = population.members(cells)
-        mean, variance = core_curves(cells, members, [row.marker], settings.heterogeneity)[:, :, 0]
+        mean, variance = np.array(every_curve[row.Index])
         curves = {
             "distance": np.arange(len(mean)),
             "conditional_mean": mean,

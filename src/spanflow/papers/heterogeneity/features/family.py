@@ -14,9 +14,10 @@ from spanflow.cells.phenotyping import Phenotyping
 from spanflow.cells.window import tissue_window
 from spanflow.errors import InputError, Skipped, choices
 from spanflow.features.base import ByCore, FamilyJob, Features, pool_by_patient
-from spanflow.formats.cell_store import CALLED_TYPE, CellsDescription, Core
+from spanflow.formats.cell_order import order_by
+from spanflow.formats.cell_store import CALLED_TYPE, CellsDescription, Core, marker_values, positions
 from spanflow.formats.exclusions import Exclusion
-from spanflow.formats.output import write_parquet
+from spanflow.formats.output import whole, write_parquet
 from spanflow.papers.heterogeneity.features.independence import independence_test
 from spanflow.papers.heterogeneity.features.names import PLAIN, SPATIAL, features_by_marker
 from spanflow.randomness import stream
@@ -25,6 +26,8 @@ from spanflow.settings.heterogeneity import Heterogeneity
 from spanflow.stats.marks import area_under, mark_curves
 
 BY_CORE = "cores.parquet"
+# For each row of that table, the curves of the mean and the variance.
+CURVES = "curves.npy"
 # Enough for curves within 1e-4 SD of the exact sum.
 _NODES_A_BANDWIDTH = 4
 _LEAST_VARIANCE = 1e-3
@@ -83,32 +86,43 @@ class Population:
         kind = "cells" if self.domain == "all" else f"{self.domain.replace('_', '-')} cells"
         return f"{kind} of type {' or '.join(self.cell_types)}" if self.cell_types else kind
 
-    def members(self, cells: pd.DataFrame) -> pd.DataFrame:
+    def rows(self, cells: pd.DataFrame) -> Array:
         """In order of position, so that nothing depends on the order of a file's rows."""
         kept = np.ones(len(cells), bool) if self.domain == "all" else cells[self.domain].to_numpy(bool)
         if self.cell_types:
             column = CALLED_TYPE if self.called else "cell_type"
             kept = kept & (cells[column].isin(self.cell_types).to_numpy() if column in cells else False)
-        cells = cells[kept]
-        return cells.iloc[np.lexsort((np.nansum(cells[self.markers], axis=1), cells["y"], cells["x"]))]
+        x, y = cells["x"].to_numpy(), cells["y"].to_numpy()
+        rows = np.flatnonzero(kept)[order_by(x[kept], y[kept])]
+        same = np.flatnonzero((np.diff(x[rows]) == 0) & (np.diff(y[rows]) == 0))
+        if len(same):  # cells in one place go by their marks
+            places = np.union1d(same, same + 1)
+            tied = rows[places]
+            total = np.nansum(cells.take(tied)[self.markers], axis=1)
+            rows[places] = tied[np.lexsort((total, y[tied], x[tied]))]
+        return np.asarray(rows)
 
-
-def core_curves(cells: pd.DataFrame, members: pd.DataFrame, markers: list[str], own: Heterogeneity) -> Array:
-    """Mean and variance x each µm from 0 x markers. The tissue is what all the core's `cells` outline."""
-    window = tissue_window(cells[["x", "y"]].to_numpy()) if own.edge_correction else None
-    r = np.arange(own.largest_d_max_um + 1.0)
-    xy, marks = members[["x", "y"]].to_numpy(), members[markers].to_numpy(float)
-    return np.array(mark_curves(xy, marks, r, own.bandwidth_um, window, None, _NODES_A_BANDWIDTH))
+    def members(self, cells: pd.DataFrame) -> pd.DataFrame:
+        return cells.take(self.rows(cells))
 
 
 def _indices(marks: Array, curves: Array, d_max: Array, logged: bool) -> Array:
-    """Markers x indices, in the order of `_names`. Every marker has a value."""
+    """Markers x indices, in the order of `_names`, from markers x cells. Every marker has values."""
+    known = ~np.isnan(marks)
+    counts = np.count_nonzero(known, axis=1)
+
+    def total(values: Array) -> Array:
+        return np.asarray(values.sum(axis=1, where=True if known.all() else known))
+
     # Measured from the largest mark, a constant marker's variance is exactly 0.
-    top = np.nanmax(marks, axis=0)
-    mean, variance = top + np.nanmean(marks - top, axis=0), np.nanvar(marks - top, axis=0, ddof=1)
-    intensity = top + np.log2(np.nanmean(np.exp2(marks - top), axis=0)) if logged else mean
+    top = np.fmax.reduce(marks, axis=1)
+    below = marks - top[:, None]
+    shift = total(below) / counts
+    intensity = np.log2(total(np.exp2(below)) / counts) if logged else shift
+    below -= shift[:, None]
+    variance = total(np.square(below, out=below)) / (counts - 1)
     areas = [area_under(np.arange(len(curve)), curve, d_max) for curve in curves]
-    return np.vstack([intensity, mean, variance, *areas]).T
+    return np.vstack([top + intensity, top + shift, variance, *areas]).T
 
 
 def obstacle(description: CellsDescription, settings: Settings) -> str | None:
@@ -130,11 +144,15 @@ def feature_names(description: CellsDescription, settings: Settings) -> list[str
 
 
 class _Measured(NamedTuple):
-    """Of one core. `record` has its rows of the table by core, and `exclusions` says why it has no indices."""
+    """Of one core. `record` has its part of each column of the table by core.
+
+    `curves` is markers x (mean, variance) x each µm from 0, and `exclusions` says why the core has no indices.
+    """
 
     patient: str
     indices: Array
-    record: pd.DataFrame
+    record: dict[str, Array]
+    curves: Array
     exclusions: list[Exclusion]
 
 
@@ -152,17 +170,23 @@ def _measure(job: FamilyJob, population: Population, cores: Iterable[Core]) -> I
     d_max = _d_max(own)
     log = job.settings.normalization.log
     logged = not job.store.description.transformed if log is None else log
+    r = np.arange(own.largest_d_max_um + 1.0)
     for core in cores:
-        members = population.members(core.cells)
-        marks = members[markers].to_numpy(float)
-        counts = (~np.isnan(marks)).sum(axis=0)
+        rows = population.rows(core.cells)
+        everywhere = positions(core.cells)
+        xy = everywhere.take(rows, axis=0)
+        marks = marker_values(core.cells, markers, np.float32).T.take(rows, axis=1).astype(float)
+        counts = np.count_nonzero(~np.isnan(marks), axis=1)
         enough = counts >= own.min_cells
         indices = np.full((len(markers), len(PLAIN) + len(SPATIAL) * len(d_max)), np.nan)
         p_values = np.full(len(markers), np.nan)
+        curves = np.full((2, len(r), len(markers)), np.nan)
         reason = f"fewer than {own.min_cells} measured {population.label}"
         if enough.any():
-            curves = core_curves(core.cells, members, markers, own)
-            indices[enough] = _indices(marks[:, enough], curves[:, :, enough], d_max, logged)
+            # The tissue is what all the core's cells outline.
+            window = tissue_window(everywhere) if own.edge_correction else None
+            curves[:] = mark_curves(xy, marks.T, r, own.bandwidth_um, window, None, _NODES_A_BANDWIDTH)
+            indices[enough] = _indices(marks[enough], curves[:, :, enough], d_max, logged)
             reason = f"no two {population.label} within {own.largest_d_max_um} µm"
         measured = ~np.isnan(indices).any(axis=1)
         indices[~measured] = np.nan
@@ -170,14 +194,20 @@ def _measure(job: FamilyJob, population: Population, cores: Iterable[Core]) -> I
         if not measured.any():
             exclusions.append(Exclusion("core", core.name, 1, f"heterogeneity only: {reason}"))
         elif own.permutations and not job.frozen:
-            xy = members[["x", "y"]].to_numpy()
             rng = stream(job.settings.seed, "independence", core.name)
             p_values[measured] = independence_test(
-                xy, marks[:, measured], own.largest_d_max_um, own.permutations, rng
+                xy, marks[measured].T, own.largest_d_max_um, own.permutations, rng
             )
-        identity = {"core": core.name, "patient": core.patient, "marker": markers, "cells": counts}
-        record = pd.DataFrame(identity | {"mean": indices[:, 1], "variance": indices[:, 2], "p": p_values})
-        yield _Measured(core.patient, indices.ravel(), record, exclusions)
+        record = {
+            "core": np.full(len(markers), core.name, object),
+            "patient": np.full(len(markers), core.patient, object),
+            "marker": np.array(markers, object),
+            "cells": counts,
+            "mean": indices[:, 1].copy(),
+            "variance": indices[:, 2].copy(),
+            "p": p_values,
+        }
+        yield _Measured(core.patient, indices.ravel(), record, curves.transpose(2, 0, 1).copy(), exclusions)
 
 
 def _gather(job: FamilyJob, population: Population, cores: Iterable[_Measured]) -> Features:
@@ -186,17 +216,23 @@ def _gather(job: FamilyJob, population: Population, cores: Iterable[_Measured]) 
     d_max = _d_max(own)
     exclusions: list[Exclusion] = []
     records = []
+    curves = []
 
     def by_core() -> Iterator[tuple[str, Array, float]]:
         for core in cores:
             exclusions.extend(core.exclusions)
             records.append(core.record)
+            curves.append(core.curves)
             yield core.patient, core.indices, 1.0
 
     table = pool_by_patient(by_core(), _names(markers, d_max))
     if len(exclusions) == len(records) and not job.frozen:
         raise Skipped(f"no core has {own.min_cells} measured {population.label} with neighbours")
-    write_parquet(pd.concat(records), job.folder / BY_CORE)
+    columns = {name: np.concatenate([record[name] for record in records]) for name in records[0]}
+    write_parquet(pd.DataFrame(columns), job.folder / BY_CORE)
+    with whole(job.folder / CURVES) as partial:
+        np.save(partial, np.concatenate(curves))
+    curves.clear()
     table, offered = _for_combined(table, markers, d_max)
     note = f"Markers are measured among {'all ' * (population.label == 'cells')}{population.label}"
     if own.population is None and population.label == "cells":

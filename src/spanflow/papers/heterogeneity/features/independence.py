@@ -5,6 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from spanflow.arrays import Array
+from spanflow.imaging import lanes
 from spanflow.jit import kernel
 from spanflow.stats.pairs import close_pairs
 
@@ -12,6 +13,7 @@ _BANDS = np.array([0, 1 / 8, 1 / 4, 1 / 2, 1])
 # Any pairs that are chosen without looking at the marks give an exact test, and these many give a keen one.
 _PAIRS_A_BAND = 5000
 _DRAWN_FROM = 20 * _PAIRS_A_BAND
+_DRAWS_A_PASS = 20_000
 
 
 def independence_test(
@@ -23,79 +25,123 @@ def independence_test(
     summed in four bands of distance, and the statistic is the largest of the eight, standardized.
     """
     bands = [_some_pairs(xy, reach * low, reach * high, rng) for low, high in pairwise(_BANDS)]
-    used, pairs = np.unique(np.concatenate(bands), return_inverse=True)
-    pairs = pairs.reshape(-1, 2)
     bounds = np.cumsum([0, *map(len, bands)])
-    orders = np.tile(np.arange(len(used), dtype=np.int32), (1 + permutations, 1))
-    orders[1:] = rng.permuted(orders[1:], axis=1)
-    degrees = np.array(
-        [np.bincount(pairs[a:b].ravel(), minlength=len(used)) for a, b in pairwise(bounds)], "f4"
-    )
-    p_values = np.full(marks.shape[1], np.nan)
-    known = np.zeros(0, bool)
-    dealt = np.empty(orders.T.shape, np.float32)
-    marks = marks[used]
-    varied = np.flatnonzero(np.fmax.reduce(marks, initial=-np.inf) > np.fmin.reduce(marks, initial=np.inf))
-    marks = marks[:, varied]
-    standardized = ((marks - np.nanmean(marks, axis=0)) / np.nanstd(marks, axis=0)).T.astype(np.float32)
-    for column, values in zip(varied, standardized, strict=True):
-        if not np.array_equal(known, ~np.isnan(values)):
-            known = ~np.isnan(values)
-            sources = np.repeat(np.arange(len(used), dtype=np.int32)[:, None], len(orders), axis=1)
-            sources[known] = orders[known[orders]].reshape(len(orders), -1).T
-        _deal(np.where(known, values, 0), sources, dealt)
-        sums = np.vstack([degrees @ dealt, _band_products(dealt, pairs, bounds)]).astype(float)
-        # The floor keeps rounding from counting, in a band whose sum no permutation can change.
-        largest = (np.abs(sums.T - sums.mean(axis=1)) / np.maximum(sums.std(axis=1), 0.1)).max(axis=1)
-        p_values[column] = np.mean(largest >= largest[0] - 1e-3)
+    used = np.zeros(len(xy), bool)
+    used[np.concatenate(bands)] = True
+    pairs = (np.cumsum(used, dtype=np.uint32) - 1)[np.concatenate(bands)]
+    orders = _shuffles(int(used.sum()), permutations, rng)
+    marks = marks.T.compress(used, axis=1)
+    varied = np.fmax.reduce(marks, 1, initial=-np.inf) > np.fmin.reduce(marks, 1, initial=np.inf)
+    alike: dict[bytes, list[int]] = {}
+    for marker in np.flatnonzero(varied).tolist():
+        alike.setdefault(np.isnan(marks[marker]).tobytes(), []).append(marker)
+    p_values = np.full(len(marks), np.nan)
+    for markers in alike.values():
+        known = ~np.isnan(marks[markers[0]])
+        sources = orders
+        if not known.all():
+            sources = np.tile(orders[0], (len(orders), 1))
+            sources[:, known] = orders[known[orders]].reshape(len(orders), -1)
+        for start in range(0, len(markers), lanes.LANES):
+            some = markers[start : start + lanes.LANES]
+            p_values[some] = _p_values(marks[some], known, sources, pairs, bounds)
     return p_values
 
 
+def _p_values(marks: Array, known: Array, sources: Array, pairs: Array, bounds: Array) -> Array:
+    """For up to `LANES` markers x points. `sources` is permutations x points: whose mark each point is dealt."""
+    deviations = marks.compress(known, axis=1)
+    deviations -= deviations.mean(axis=1, keepdims=True)
+    deviations /= np.sqrt(np.einsum("mp,mp->m", deviations, deviations) / deviations.shape[1])[:, None]
+    by_point = lanes.aligned(len(known) * lanes.LANES).reshape(len(known), -1)
+    by_point.fill(0)
+    by_point[known, : len(marks)] = deviations.T
+    found = np.empty((len(sources), 2 * (len(bounds) - 1), lanes.LANES), np.float32)
+    _band_sums(lanes.address(by_point), sources, pairs, bounds, lanes.address(found))
+    sums = found[:, :, : len(marks)].astype(float)
+    # The floor keeps rounding from counting, in a band whose sum no permutation can change.
+    largest = (np.abs(sums - sums.mean(axis=0)) / np.maximum(sums.std(axis=0), 0.1)).max(axis=1)
+    return np.asarray(np.mean(largest >= largest[0] - 1e-3, axis=0))
+
+
+@kernel
+def _band_sums(by_point: int, sources: Array, pairs: Array, bounds: Array, found: int) -> None:
+    """For each permutation and band, the sum of the pairs' marks and that of their products. A lane is a marker."""
+    place = 0
+    for draw in range(len(sources)):
+        for band in range(len(bounds) - 1):
+            sums = products = lanes.full(0)
+            # Two pairs a pass, or each addition would wait for the last.
+            for k in range(np.uint64(bounds[band]), np.uint64(bounds[band + 1]), np.uint64(2)):
+                after = k + np.uint64(1)
+                a = lanes.load(by_point, sources[draw, pairs[k, 0]] * lanes.LANES)
+                b = lanes.load(by_point, sources[draw, pairs[k, 1]] * lanes.LANES)
+                c = d = lanes.full(0)
+                if after < np.uint64(bounds[band + 1]):
+                    c = lanes.load(by_point, sources[draw, pairs[after, 0]] * lanes.LANES)
+                    d = lanes.load(by_point, sources[draw, pairs[after, 1]] * lanes.LANES)
+                sums = sums + ((a + b) + (c + d))
+                products = lanes.multiply_add(a, b, lanes.multiply_add(c, d, lanes.full(0))) + products
+            lanes.store(found, place, sums)
+            lanes.store(found, place + lanes.LANES, products)
+            place += 2 * lanes.LANES
+
+
 def _some_pairs(xy: Array, low: float, high: float, rng: np.random.Generator) -> Array:
-    found = [np.zeros((0, 2), int)]
+    """In order of their first point, so that the marks of one pair after another are in the processor's cache."""
+    found = [np.zeros(0, int)]
     count = 0
     for pairs in close_pairs(xy, high, rng.permutation(len(xy)), most=4096):
-        first = pairs.first
-        kept = np.flatnonzero((first < pairs.second) & ((pairs.distance > low) | (low == 0)))
-        found.append(np.column_stack([first[kept], pairs.second[kept]]))
-        count += len(kept)
+        codes = np.empty(len(pairs.second), int)
+        kept = _code_pairs(*pairs, low or -1.0, codes)
+        found.append(codes[:kept])
+        count += kept
         if count >= _DRAWN_FROM:
             break
-    return np.concatenate(found)[np.sort(rng.choice(count, min(count, _PAIRS_A_BAND), replace=False))]
+    drawn = np.sort(np.concatenate(found)[rng.choice(count, min(count, _PAIRS_A_BAND), replace=False)])
+    return np.column_stack([drawn >> 32, drawn & 0xFFFFFFFF])
 
 
 @kernel
-def _deal(deviations: Array, sources: Array, dealt: Array) -> None:
-    """`sources` is points x permutations: whose mark each point is dealt."""
-    for point in range(len(sources)):
-        for draw in range(sources.shape[1]):
-            dealt[point, draw] = deviations[np.uint32(sources[point, draw])]
+def _code_pairs(
+    points: Array, starts: Array, second: Array, distance: Array, low: float, codes: Array
+) -> int:
+    """One number for each pair that is further apart than `low`, from its lower point. Gives their count."""
+    kept = np.uint64(0)
+    for k in range(len(points)):
+        first = points[k]
+        for pair in range(np.uint64(starts[k]), np.uint64(starts[k + 1])):
+            wanted = (first < second[pair]) & (distance[pair] > low)
+            codes[kept] = first << 32 | second[pair]
+            kept += np.uint64(wanted)
+    return int(kept)
+
+
+def _shuffles(points: int, permutations: int, rng: np.random.Generator) -> Array:
+    """The points in order, and then each permutation. They are those of `rng.permuted`, in a third of its time."""
+    orders = np.tile(np.arange(points, dtype=np.uint32), (1 + permutations, 1))
+    row, last = 1, points - 1
+    while row < len(orders) and points > 1:
+        row, last = _shuffle(orders, row, last, rng.integers(2**32, size=_DRAWS_A_PASS, dtype=np.uint32))
+    return orders
 
 
 @kernel
-def _band_products(dealt: Array, pairs: Array, bounds: Array) -> Array:
-    """Bands x permutations."""
-    sums = np.zeros((len(bounds) - 1, dealt.shape[1]), np.float32)
-    for band in range(len(sums)):
-        own = sums[band]
-        start = bounds[band]
-        stop = bounds[band + 1]
-        rest = stop - (stop - start) % 4
-        for k in range(start, rest, 4):  # four pairs a pass: the loop is bound by its stores
-            a, b, c, d = (
-                dealt[pairs[k, 0]],
-                dealt[pairs[k + 1, 0]],
-                dealt[pairs[k + 2, 0]],
-                dealt[pairs[k + 3, 0]],
-            )
-            e, f, g, h = (
-                dealt[pairs[k, 1]],
-                dealt[pairs[k + 1, 1]],
-                dealt[pairs[k + 2, 1]],
-                dealt[pairs[k + 3, 1]],
-            )
-            for draw in range(len(own)):
-                own[draw] += a[draw] * e[draw] + b[draw] * f[draw] + c[draw] * g[draw] + d[draw] * h[draw]
-        for k in range(rest, stop):
-            own += dealt[pairs[k, 0]] * dealt[pairs[k, 1]]
-    return sums
+def _shuffle(orders: Array, row: int, last: int, draws: Array) -> tuple[int, int]:
+    """Fisher and Yates's, from the place `last` of that row on, until the random bits or the rows run out."""
+    used = 0
+    while used < len(draws) and row < len(orders):
+        mask = 1
+        while mask < last:
+            mask = 2 * mask + 1
+        while used < len(draws) and last > mask // 2:
+            drawn = draws[np.uint64(used)] & mask
+            used += 1
+            # A draw beyond the last place swaps that with itself, which spares a branch.
+            at, other = np.uint64(last), np.uint64(min(drawn, last))
+            orders[row, at], orders[row, other] = orders[row, other], orders[row, at]
+            last -= drawn <= last
+        if last == 0:
+            row += 1
+            last = orders.shape[1] - 1
+    return row, last
