@@ -20,7 +20,7 @@ from sklearn.metrics import roc_auc_score
 from spanflow.features.stored import load_record, load_table
 from spanflow.layout import Layout
 from spanflow.papers.architecture.features.graphs import contact_graph
-from spanflow.papers.architecture.features.proximity import neighbour_counts, proximity, type_proximity
+from spanflow.papers.architecture.features.proximity import TypedGraph, neighbour_counts
 from spanflow.papers.architecture.features.tables import read_table, results_folder
 from spanflow.papers.architecture.group_tests import mixed_tests, with_q_values
 from spanflow.papers.architecture.rank_tests import rank_tests
@@ -63,9 +63,10 @@ def time_proximity(folder):
     core = wide_core("compartmentalized", 5000, rng)
     xy, kind = core[["x", "y"]].to_numpy(), pd.factorize(core["cell_type"], sort=True)[0]
     positive = kind[:, None] == np.arange(kind.max() + 1)
+    each = np.eye(positive.shape[1])
     building, graph = timed(lambda: contact_graph(xy, 20), 20)
-    ours, z = timed(lambda: type_proximity(graph, kind, positive.shape[1]), 100)
-    as_markers, _ = timed(lambda: proximity(graph, positive), 100)
+    ours, z = timed(lambda: TypedGraph.of(graph, kind, len(each)).group_proximity(each), 100)
+    as_markers, _ = timed(lambda: TypedGraph.of(graph, kind, len(each)).proximity(positive), 100)
 
     def permuted():
         null = np.array([neighbour_counts(graph, rng.permutation(positive)) for _ in range(500)])
@@ -73,7 +74,7 @@ def time_proximity(folder):
 
     def counted():
         """Quicker, but only for kinds that exclude each other, so not for markers."""
-        (rows, columns), kinds = graph.nonzero(), len(z)
+        (rows, columns), kinds = np.r_[graph, graph[:, ::-1]].T.astype(int, order="C"), len(z)
         labels = [kind, *(rng.permutation(kind) for _ in range(500))]
         seen, *null = (np.bincount(k[rows] * kinds + k[columns], minlength=kinds**2) for k in labels)
         return ((seen - np.mean(null, axis=0)) / np.std(null, axis=0)).reshape(kinds, kinds)

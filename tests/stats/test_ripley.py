@@ -34,6 +34,12 @@ def test_k_in_the_tissue_is_spatstats(points):
     np.testing.assert_allclose(cross_k(*points, np.eye(2), RADII, tissue_window(points[0])), expected, 2e-3)
 
 
+def test_a_pair_found_once_counts_as_it_does_from_each_end(points):
+    xy, kind = points
+    given = xy.round(), kind, np.eye(2), np.array([5.0, 25.0, 50.0]), tissue_window(xy)
+    np.testing.assert_allclose(cross_k(*given), cross_k(*given, "translate"), 1e-12)
+
+
 def test_random_cells_around_a_hole_are_not_clustered(points):
     xy, kind = points
     all_and_none = np.array([[1, 0], [1, 0]])

@@ -62,13 +62,17 @@ def edge_weights(xy: Array, window: Array | Raster, correction: Correction | Non
     return _by_overlap(xy, shapely.contains_xy(polygon, x, y[:, None]), (_POLYGON_PIXELS + 0.5) / size, reach)
 
 
-def _by_overlap(xy: Array, mask: Array, pixels_a_unit: Array, reach: float) -> Weights:
-    """The mask's area over what it shares with a copy that is shifted from one point to the other."""
+def overlap_weights(mask: Array, pixels_a_unit: Array, reach: float) -> Array:
+    """The mask's area over what it shares with a shifted copy, for each shift in pixels. No shift is in the middle."""
     lags = np.minimum(np.ceil(reach * pixels_a_unit[::-1]).astype(int) + 1, mask.shape)
     shape = [fft.next_fast_len(int(side), real=True) for side in mask.shape + lags]
     shared = fft.irfft2(np.abs(fft.rfft2(mask.astype(float), shape)) ** 2, shape).round()
     near = shared[np.ix_(*(np.arange(-lag, lag + 1) for lag in lags))]
-    table = 1 / np.maximum(near / mask.sum(), 1 / _MOST_WEIGHT)
+    return np.asarray(1 / np.maximum(near / mask.sum(), 1 / _MOST_WEIGHT))
+
+
+def _by_overlap(xy: Array, mask: Array, pixels_a_unit: Array, reach: float) -> Weights:
+    table = overlap_weights(mask, pixels_a_unit, reach)
     scaled = xy * pixels_a_unit
     return lambda pairs: _look_up(scaled, table, pairs.points, pairs.starts, pairs.second)
 

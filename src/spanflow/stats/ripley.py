@@ -3,8 +3,10 @@
 import numpy as np
 
 from spanflow.arrays import Array
-from spanflow.stats.edges import Correction, Raster, edge_weights
+from spanflow.jit import kernel
+from spanflow.stats.edges import Correction, Raster, edge_weights, overlap_weights
 from spanflow.stats.pairs import close_pairs
+from spanflow.stats.unordered_pairs import unordered_pairs
 
 
 def possible_pairs(members: Array, counts: Array) -> Array:
@@ -28,18 +30,46 @@ def cross_k(
     """
     xy = np.ascontiguousarray(xy, float)
     kinds = len(members)
-    weigh = edge_weights(xy, window, correction, float(r[-1]))
-    sums = np.zeros(len(r) * kinds**2)
-    for pairs in close_pairs(xy, float(r[-1])):
-        slots = np.repeat(kind[pairs.points] * kinds, np.diff(pairs.starts)) + kind[pairs.second]
-        for inner in r[:-1]:
-            slots += (pairs.distance > inner) * kinds**2
-        sums += np.bincount(slots, weigh(pairs), len(sums))
-    within = members.T @ sums.reshape(len(r), kinds, kinds).cumsum(axis=0) @ members
+    sums = np.zeros((len(r), kinds, kinds))
+    if isinstance(window, Raster) and correction is None:
+        _sum_in_raster(xy, kind, np.asarray(r, float), window, sums)
+    else:
+        weigh = edge_weights(xy, window, correction, float(r[-1]))
+        for pairs in close_pairs(xy, float(r[-1])):
+            ring = np.searchsorted(r[:-1], pairs.distance)
+            np.add.at(sums, (ring, kind[pairs.first], kind[pairs.second]), weigh(pairs))
+    within = members.T @ sums.cumsum(axis=0) @ members
     with np.errstate(invalid="ignore"):
         return np.asarray(
             _area(window) * within / possible_pairs(members, np.bincount(kind, minlength=kinds))
         )
+
+
+def _sum_in_raster(xy: Array, kind: Array, r: Array, window: Raster, sums: Array) -> None:
+    """The pairs' weights, by ring and by kinds. Every core takes this way, which finds a pair once for both ends."""
+    table = overlap_weights(window.mask, np.full(2, 1 / window.pixel_um), r[-1])
+    # The greatest squares whose roots round to no more than the radii.
+    limits = r[:-1] ** 2
+    limits = np.where(np.sqrt(above := np.nextafter(limits, np.inf)) <= r[:-1], above, limits)
+    scaled = xy * (1 / window.pixel_um)
+    for pairs, squared in unordered_pairs(xy, r[-1]):
+        _add_pairs(scaled, kind, table, limits, pairs, squared, sums)
+
+
+@kernel
+def _add_pairs(
+    xy: Array, kind: Array, table: Array, limits: Array, pairs: Array, squared: Array, sums: Array
+) -> None:
+    rows, columns = table.shape
+    for pair in range(len(pairs)):
+        ring = np.uint64(0)
+        for limit in limits:
+            ring += np.uint64(squared[pair] > limit)
+        for end in range(2):
+            first, second = np.uint64(pairs[pair, end]), np.uint64(pairs[pair, 1 - end])
+            row = np.uint64(min(max(int(xy[second, 1] - (xy[first, 1] - rows / 2)), 0), rows - 1))
+            column = np.uint64(min(max(int(xy[second, 0] - (xy[first, 0] - columns / 2)), 0), columns - 1))
+            sums[ring, np.uint64(kind[first]), np.uint64(kind[second])] += table[row, column]
 
 
 def _area(window: Array | Raster) -> float:

@@ -15,9 +15,15 @@ from spanflow.papers.architecture.features.classes import Contacts, classify
 from spanflow.papers.architecture.features.communities import CommunityTypes, communication, find_communities
 from spanflow.papers.architecture.features.entropy import distance_sums, spatial_entropy
 from spanflow.papers.architecture.features.graph2vec import _descend, embed, subtree_words
-from spanflow.papers.architecture.features.graphs import contact_graph, graph_of, short_edges, triangles_of
+from spanflow.papers.architecture.features.graphs import (
+    components_of,
+    contact_graph,
+    short_edges,
+    triangles_of,
+)
+from spanflow.papers.architecture.features.measures import moments
 from spanflow.papers.architecture.features.populations import Population, nearest_distances, risk_scores
-from spanflow.papers.architecture.features.proximity import proximity, type_proximity
+from spanflow.papers.architecture.features.proximity import TypedGraph
 from spanflow.settings.architecture import CoreClasses
 
 
@@ -58,7 +64,8 @@ def test_pooled_distances_are_within_a_thousandth():
 
 
 def test_mixing_score_by_hand():
-    contacts = Contacts.of(contact_graph(line(0, 20, 40, 60, 81), 20), flags("11100"), flags("00011"))
+    graph = TypedGraph.of(contact_graph(line(0, 20, 40, 60, 81), 20), np.array([0, 0, 1, 2, 2]), 3)
+    contacts = Contacts.of(graph.pairs, graph.counts, np.c_[flags("110"), flags("001")])
     assert contacts == (3, 2, 4, 1, 0)
     assert contacts.mixing_score() == 0.25
 
@@ -91,8 +98,13 @@ def test_positions_that_are_not_micrometres_are_refused():
         contact_graph(np.random.default_rng(0).random((5000, 2)), 20)
 
 
+def proximity(edges, positive, known=None, least=1):
+    return TypedGraph.of(edges, np.zeros(len(positive), int), 1).proximity(positive, known, least)
+
+
 def counted(graph, positive, orders):
-    dense, positive = graph.toarray(), positive.astype(np.float32)
+    dense, positive = np.zeros((len(positive),) * 2, np.float32), positive.astype(np.float32)
+    dense[*graph.T] = dense[*graph.T[::-1]] = 1
     return np.array([positive[order].T @ dense @ positive[order] for order in orders], float)
 
 
@@ -115,9 +127,9 @@ def test_z_scores_agree_with_20000_permutations():
 def test_types_take_a_shorter_way_to_the_same_scores():
     rng = np.random.default_rng(0)
     graph, kind = contact_graph(rng.uniform(0, 200, (300, 2)), 20), rng.choice(4, 300, p=[0.7, 0.28, 0.02, 0])
-    assert_allclose(
-        type_proximity(graph, kind, 4, 5), proximity(graph, kind[:, None] == np.arange(4), least=5)
-    )
+    members = np.c_[np.eye(4, dtype=bool), flags("1010"), flags("0110")]
+    found = TypedGraph.of(graph, kind, 4).group_proximity(members, 5)
+    assert_allclose(found, proximity(graph, members[kind], least=5))
 
 
 def test_a_pair_is_measured_where_both_markers_are():
@@ -180,9 +192,29 @@ def test_risk_score_by_hand():
 
 
 def test_a_population_is_high_in_any_of_its_markers():
-    cells = pd.DataFrame({"cell_type": list("MMMMT"), "A": [2, 0, 0, np.nan, 2], "B": [np.nan, 2, 1, 0, 2]})
-    members, rest = Population(["M"], {"A": 1, "B": 1}).split(cells)
+    cells = pd.DataFrame({"A": [2, 0, 0, np.nan, 2], "B": [np.nan, 2, 1, 0, 2]})
+    members, rest = Population(["M"], {"A": 1, "B": 1}).split(flags("11110"), cells[["A", "B"]].to_numpy())
     assert (members.tolist(), rest.tolist()) == (flags("11000").tolist(), flags("00100").tolist())
+
+
+def test_moments_by_group_are_those_of_pandas():
+    rng = np.random.default_rng(0)
+    values = np.where(rng.random((200, 3)) < [0, 0.3, 1], np.nan, rng.normal(1e4, 1, (200, 3)))
+    group = rng.choice([-1, 0, 2], 200)
+    grouped = pd.DataFrame(values).groupby(pd.Categorical.from_codes(group, range(3)), observed=False)
+    count, mean, squares = moments(values, group, 3)
+    assert count.tolist() == grouped.count().to_numpy().tolist()
+    assert_allclose(mean, grouped.mean())
+    assert_allclose(squares, (grouped.var(ddof=0) * count).fillna(0))
+
+
+def test_components_are_those_of_networkx():
+    graph = nx.gnm_random_graph(400, 260, seed=0)
+    edges = np.random.default_rng(0).permuted(np.array(graph.edges, np.int32), axis=1)
+    first, size = components_of(edges, 400)
+    for component in map(list, nx.connected_components(graph)):
+        assert set(first[component]) == {min(component)}
+        assert set(size[component]) == {len(component)}
 
 
 def test_communities_by_hand():
@@ -206,7 +238,7 @@ def test_subtree_words_part_nodes_as_networkx_does():
     graph, kind = nx.gnm_random_graph(300, 330, seed=0), np.random.default_rng(0).integers(2, size=300)
     nx.set_node_attributes(graph, dict(enumerate(map(str, kind))), "kind")
     hashes = nx.weisfeiler_lehman_subgraph_hashes(graph, node_attr="kind", iterations=2)
-    words = subtree_words(graph_of(np.array(graph.edges), 300), kind)
+    words = subtree_words(np.array(graph.edges, np.int32), kind)
     for step in (0, 1):
         theirs = pd.factorize(np.array([hashes[node][step] for node in range(300)]))[0]
         assert pd.factorize(words[:, step + 1])[0].tolist() == theirs.tolist()
@@ -226,7 +258,7 @@ def test_embeddings_tell_mixed_graphs_from_divided_ones_of_the_same_cells():
     for divided in np.arange(40) % 2:
         xy = rng.normal(lattice(100, 100), 2)
         kind = (xy[:, 0] > 50) if divided else rng.permutation(xy[:, 0] > 50)
-        documents.append(subtree_words(graph_of(short_edges(xy, triangles_of(xy), 20), 100), kind).ravel())
+        documents.append(subtree_words(short_edges(xy, triangles_of(xy), 20), kind).ravel())
     vectors = embed(documents, rng)
     nearest = cdist(vectors, vectors, "correlation").argsort(axis=1)[:, 1]
     assert (nearest % 2 == np.arange(40) % 2).all()

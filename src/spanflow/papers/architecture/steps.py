@@ -39,14 +39,22 @@ def _publish(layout: Layout) -> None:
     for name in TABLES:
         with whole(target / f"{name}.csv") as partial:
             shutil.copyfile(source / f"{name}.csv", partial)
-    store = CellStore(source / CELLS)
-    stored = [column.with_nullable(True) for column in pq.read_schema(source / CELLS)]
-    schema = pa.schema([("core", pa.string()), *stored])
-    with whole(target / CELLS) as partial, pq.ParquetWriter(partial, schema) as writer:
-        for core in store.cores():
-            writer.write_table(
-                pa.Table.from_pandas(core.cells.assign(core=core.name), schema, preserve_index=False)
-            )
+    cores = CellStore(source / CELLS).index["group"]
+    stored = pq.ParquetFile(source / CELLS)
+    schema = pa.schema(
+        [("core", pa.string()), *((column.name, column.type) for column in stored.schema_arrow)]
+    )
+    options = {"use_dictionary": ["core", "cell_type"]}
+    with whole(target / CELLS) as partial, pq.ParquetWriter(partial, schema, **options) as writer:
+        for core, group in cores.items():
+            cells = stored.read_row_group(group, use_threads=False)
+            columns = [pa.repeat(core, len(cells)), *map(_with_nulls, cells.columns)]
+            writer.write_table(pa.Table.from_arrays(columns, schema=schema))
+
+
+def _with_nulls(column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
+    """In place of NaN."""
+    return pa.array(column.to_numpy(), from_pandas=True) if pa.types.is_floating(column.type) else column
 
 
 def _communication(by_core: pd.DataFrame, groups: pd.Series) -> pd.DataFrame:

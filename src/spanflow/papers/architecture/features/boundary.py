@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 import shapely
-from scipy.spatial import KDTree
 
 from spanflow.arrays import Array
 from spanflow.cells.lineages import IMMUNE, lineage_of
 from spanflow.errors import InputError, some
 from spanflow.formats.geojson_regions import read_regions
-from spanflow.papers.architecture.features.graphs import components_of, lengths_of, short_edges, sides_of
+from spanflow.papers.architecture.features.graphs import components_of, short_edges
+from spanflow.stats.delaunay import OUTSIDE
+from spanflow.stats.nearest import Nearest, curve_order
 
 ZONES = ("far_tumour", "close_tumour", "close_immune", "far_immune")
 REACH_UM = 300.0
@@ -24,7 +25,7 @@ _WIDEST_GAP_UM = 60.0
 # Counts a mm of a shorter line would be wild.
 _LEAST_LENGTH_UM = 100.0
 _STEP_UM = 1.0
-_BLOCK = 20_000
+_BLOCK = 1000
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,7 @@ class Boundary:
 
     def distances(self, xy: Array) -> Array:
         """Negative in the tumour compartment. The line is sampled every µm."""
-        tree = KDTree(_steps(self.segments).mean(axis=1), balanced_tree=False, compact_nodes=False)
-        distance = np.maximum(tree.query(xy)[0], 1e-6)
+        distance = np.maximum(Nearest(_steps(self.segments).mean(axis=1)).distances(xy, 1)[:, 0], 1e-6)
         return np.asarray(np.where(self.in_tumour, -distance, distance))
 
 
@@ -58,16 +58,17 @@ def _steps(segments: Array) -> Array:
 def _vote(xy: Array, tumour: Array, immune: Array, smoothing_um: float) -> Array:
     """At each cell, from 1 where the nearby tumour and immune cells are all tumour, to -1 where all are immune."""
     voters = tumour | immune
-    tree = KDTree(xy[voters])
+    search = Nearest(xy[voters], balanced_tree=True)
     sign = np.where(tumour[voters], 1.0, -1.0)
-    votes = []
+    votes = np.empty(len(xy))
     # Enough neighbours to hold most of the kernel's weight in dense tissue.
     count = min(max(2, round(_VOTERS * (smoothing_um / 15) ** 2)), 400, len(sign))
-    for start in range(0, len(xy), _BLOCK):
-        distance, near = tree.query(xy[start : start + _BLOCK], count)
-        weight = np.exp((distance[:, :1] ** 2 - distance**2) / (2 * smoothing_um**2))
-        votes.append((weight * sign[near]).sum(axis=1) / weight.sum(axis=1))
-    return np.concatenate(votes)
+    for block in np.array_split(curve_order(xy), 1 + len(xy) // _BLOCK):
+        distance, near = search.neighbours(xy[block], count)
+        squared = distance**2
+        weight = np.exp((squared.min(axis=1, keepdims=True) - squared) / (2 * smoothing_um**2))
+        votes[block] = np.einsum("cn,cn->c", weight, sign[near]) / weight.sum(axis=1)
+    return votes
 
 
 def derive_boundary(
@@ -80,15 +81,20 @@ def derive_boundary(
     edges = short_edges(xy, triangles, _WIDEST_GAP_UM)
     for patch_is_tumour in (False, True):
         side = (vote > 0) == patch_is_tumour
-        small = side & (components_of(edges[side[edges].all(axis=1)], len(xy))[1] < _LEAST_PATCH_CELLS)
+        small = side & (
+            components_of(edges[side[edges[:, 0]] & side[edges[:, 1]]], len(xy))[1] < _LEAST_PATCH_CELLS
+        )
         vote[small] = -1.0 if patch_is_tumour else 1.0
-    sides = sides_of(triangles)
-    lengths = lengths_of(xy, sides)
+    in_tumour = vote > 0
+    first, second, third = in_tumour[triangles].T
+    crossed = triangles[(first != second) | (second != third)]
+    crossed = crossed[(crossed != OUTSIDE).all(axis=1)]
+    sides = np.stack([crossed, np.roll(crossed, -1, axis=1)], axis=2)
+    lengths = np.linalg.norm(xy[sides[..., 0]] - xy[sides[..., 1]], axis=2)
     longest = lengths.max(axis=1, initial=0)
     # Flat triangles lie along the tissue's edge, where the line would zigzag through them.
     sides = sides[(longest <= _WIDEST_GAP_UM) & (longest < 0.499 * lengths.sum(axis=1))]
-    in_tumour = vote > 0
-    # A triangle has two crossed sides or none, so consecutive crossings are the ends of a segment.
+    # Each triangle has two crossed sides, so consecutive crossings are the ends of a segment.
     start, end = sides[in_tumour[sides[..., 0]] != in_tumour[sides[..., 1]]].T
     crossings = xy[start] + (vote[start] / (vote[start] - vote[end]))[:, None] * (xy[end] - xy[start])
     boundary = Boundary(crossings.reshape(-1, 2, 2), in_tumour)
@@ -120,7 +126,7 @@ def drawn_boundary(xy: Array, area: Any, is_tumour: bool) -> Boundary | None:
     rings = shapely.get_rings(shapely.get_parts(shapely.intersection(area, frame)))
     corners, ring = shapely.get_coordinates(rings, return_index=True)
     segments = _steps(np.stack([corners[:-1], corners[1:]], axis=1)[ring[:-1] == ring[1:]])
-    gaps = [KDTree(xy[side]).query(segments.mean(axis=1))[0] for side in (inside, ~inside)]
+    gaps = [Nearest(xy[side]).distances(segments.mean(axis=1), 1)[:, 0] for side in (inside, ~inside)]
     boundary = Boundary(segments[np.maximum(*gaps) <= _WIDEST_GAP_UM / 2], inside == is_tumour)
     return boundary if boundary.length_um >= _LEAST_LENGTH_UM else None
 
@@ -133,6 +139,7 @@ def zones_of(distance: Array, close_um: float) -> Array:
 def profiles(distance: Array, members: Array, length_um: float, bin_um: float) -> tuple[Array, Array]:
     """The bins' middles, and bins x populations: cells a mm of boundary. Bins that hold no cell are left out."""
     number = np.floor(distance / bin_um).astype(int)
-    bins = np.unique(number[np.abs(number + 0.5) * bin_um < REACH_UM])
-    counts = np.array([members[number == each].sum(axis=0) for each in bins]).reshape(-1, members.shape[1])
+    near = np.abs(number + 0.5) * bin_um < REACH_UM
+    bins, place = np.unique(number[near], return_inverse=True)
+    counts = np.column_stack([np.bincount(place, member, len(bins)) for member in members[near].T])
     return (bins + 0.5) * bin_um, counts / (length_um / 1000)

@@ -3,10 +3,8 @@
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
 
 from spanflow.arrays import Array
-from spanflow.papers.architecture.features.proximity import neighbour_counts
 from spanflow.settings.architecture import CoreClasses
 
 COMPARTMENTALIZED, HOT, COLD = CLASSES = ("compartmentalized", "hot", "cold")
@@ -25,9 +23,11 @@ class Contacts(NamedTuple):
     tumour_tumour: float
 
     @classmethod
-    def of(cls, graph: sparse.csr_array, immune: Array, tumour: Array) -> Self:
-        counts = neighbour_counts(graph, np.c_[immune, tumour])
-        return cls(int(immune.sum()), int(tumour.sum()), counts[0, 0], counts[0, 1], counts[1, 1])
+    def of(cls, pairs: Array, counts: Array, members: Array) -> Self:
+        """From the `type_pairs` and each type's cells. `members` flags types x (immune, tumour)."""
+        between = (members.T @ pairs @ members).astype(float)
+        immune, tumour = (counts @ members).tolist()
+        return cls(immune, tumour, between[0, 0], between[0, 1], between[1, 1])
 
     def mixing_score(self, least_cells: int = 1) -> float:
         """The immune cells' tumour neighbours over their immune neighbours (Keren 2018)."""

@@ -13,6 +13,7 @@ from spanflow.arrays import Array
 from spanflow.cells.intensities import sample_cells
 from spanflow.cells.neighbourhoods import Neighbourhoods
 from spanflow.cells.phenotyping import typed_phenotyping
+from spanflow.cells.thresholds import Thresholds
 from spanflow.cells.window import tissue_window
 from spanflow.errors import BadCore, InputError, Skipped, some
 from spanflow.features.base import FamilyJob, Features, pool_by_patient
@@ -38,10 +39,13 @@ from spanflow.papers.architecture.features.definitions import Definitions
 from spanflow.papers.architecture.features.graph2vec import DIMENSIONS, embed
 from spanflow.papers.architecture.features.graphs import contact_graph, short_edges, triangles_of
 from spanflow.papers.architecture.features.pairs import add_contacts, add_l_functions
+from spanflow.papers.architecture.features.proximity import TypedGraph
 from spanflow.papers.architecture.features.tables import (
     CELLS,
     SAMPLE,
     TABLES,
+    Columns,
+    joined,
     sample_of_types,
     typing_tables,
     write_table,
@@ -69,16 +73,27 @@ class Learned:
 
 @dataclass(frozen=True)
 class Measured:
-    """`core` has its cells' types and values. `values` has the features, which `columns` names, and their weights."""
+    """`cells` has the typed cells' values, and their types by number. `values` has the features and their weights.
 
-    core: Core
+    `columns` names the features, in the first core that a job measures.
+    """
+
+    core: str
+    patient: str
+    slide: str
+    cells: Columns
     summary: dict[str, object]
     columns: list[str]
     values: Array
     counts: Array
     communities: CoreCommunities
-    tables: dict[str, pd.DataFrame]
+    tables: dict[str, Columns]
     untyped: int
+
+
+def _with_identity(table: Columns, identity: dict[str, str]) -> Columns:
+    rows = len(next(iter(table.values())))
+    return table | {name: np.array([value], object).repeat(rows) for name, value in identity.items()}
 
 
 @dataclass(frozen=True)
@@ -103,23 +118,24 @@ class _Measurer:
         typed = TypedCore.of(core.cells, definitions, settings)
         if len(typed.kind) < self.job.settings.filters.min_cells:
             raise BadCore(f"{len(typed.kind)} of its {len(core.cells)} cells have a type")
-        graph = contact_graph(typed.xy, settings.radius_um)
+        graph = TypedGraph.of(contact_graph(typed.xy, settings.radius_um), typed.kind, len(typed.types))
         triangles = triangles_of(typed.xy)
-        window = tissue_window(core.cells[["x", "y"]].to_numpy())
+        window = tissue_window(np.column_stack([core.cells["x"].to_numpy(), core.cells["y"].to_numpy()]))
         typed.composition(window.area_um2 / 1e6)
         typed.entropies()
         apart = typed.core_class(graph) == COMPARTMENTALIZED
-        slide_cuts = self.job.settings.architecture.cell_types.slide_thresholds.get(core.slide, {})
-        typed.states(slide_cuts)
-        typed.proximities(graph, slide_cuts)
+        slide_cuts = {"": settings.cell_types.slide_thresholds.get(core.slide, {})}
+        thresholds = Thresholds(definitions.positive_above, slides=slide_cuts, called=definitions.called)
+        typed.states(thresholds)
+        typed.proximities(graph, thresholds)
         add_contacts(typed, graph)
         if self.neighbourhoods:
             typed.neighbourhoods(self.neighbourhoods)
-        cells = typed.cells[["x", "y", "cell_type"]].astype({"cell_type": object})
+        cells = {"x": typed.xy[:, 0], "y": typed.xy[:, 1], "cell_type": typed.kind}
         tables = {"k_functions": add_l_functions(typed, window)}
         if definitions.has_classes:
             boundary = self._boundary(core.name, typed, triangles, apart)
-            distance = boundary.distances(typed.xy) if boundary else np.full(len(cells), np.nan)
+            distance = boundary.distances(typed.xy) if boundary else np.full(len(typed.kind), np.nan)
             typed.zones(distance)
             tables |= typed.infiltration(boundary, distance)
             cells["boundary_distance_um"] = distance
@@ -138,16 +154,22 @@ class _Measurer:
 
         identity = {"core": core.name, "patient": core.patient}
         sizes = found.counts.sum(axis=1)
-        largest = {"communities": len(sizes), "largest_community_share": sizes.max(initial=0) / len(cells)}
+        largest = {
+            "communities": len(sizes),
+            "largest_community_share": sizes.max(initial=0) / len(typed.kind),
+        }
         tables["cell_values"] = typed.measures.per_cell
         return Measured(
-            replace(core, cells=cells),
+            core.name,
+            core.patient,
+            core.slide,
+            cells,
             identity | typed.summary | largest,
             typed.measures.names,
             typed.measures.values_and_weights,
             typed.counts,
             found,
-            {name: table.assign(**identity) for name, table in tables.items()},
+            {name: _with_identity(table, identity) for name, table in tables.items() if table},
             untyped=len(core.cells) - len(typed.kind),
         )
 
@@ -164,27 +186,29 @@ class _Survey:
     counts: list[Array] = field(default_factory=list)
     communities: list[CoreCommunities] = field(default_factory=list)
     tables: dict[str, list[pd.DataFrame]] = field(default_factory=lambda: defaultdict(list))
+    rows: dict[str, list[Columns]] = field(default_factory=lambda: defaultdict(list))
     exclusions: list[Exclusion] = field(default_factory=list)
 
     def cores(self, measures: Iterable[Measured | Exclusion]) -> Iterator[Core]:
         """Each core with its cells' types and values, as it is gathered."""
+        types = np.array(self.definitions.typing.types, object)
         for found in measures:
             if isinstance(found, Exclusion):
                 self.exclusions.append(found)
                 continue
-            core = found.core
             if found.untyped:
                 reason = "architecture only: no known cell type"
-                self.exclusions.append(Exclusion("cell", core.name, found.untyped, reason))
+                self.exclusions.append(Exclusion("cell", found.core, found.untyped, reason))
             self.summaries.append(found.summary)
-            self.columns = found.columns
+            self.columns = self.columns or found.columns
             values, weights = found.values
-            self.values.append((core.patient, values, weights))
+            self.values.append((found.patient, values, weights))
             self.counts.append(found.counts)
             self.communities.append(found.communities)
             for name, table in found.tables.items():
-                self.tables[name].append(table)
-            yield core
+                self.rows[name].append(table)
+            cells = pd.DataFrame(found.cells | {"cell_type": types[found.cells["cell_type"]]}, copy=False)
+            yield Core(found.core, found.patient, found.slide, cells)
 
     def community_features(self) -> tuple[CommunityTypes, pd.DataFrame]:
         """The types, and each one's share of each patient's cells. Adds the communities' tables."""
@@ -237,6 +261,7 @@ class _Survey:
         }
         self.tables["cell_types"] = [pd.DataFrame(totals, typing.types).reset_index(names="cell_type")]
         self.tables["cores"] = [cores]
+        self.tables |= {name: [pd.DataFrame(joined(parts))] for name, parts in self.rows.items()}
         for name in TABLES:
             write_table(name, self.tables[name], self.job.folder)
 
@@ -307,11 +332,15 @@ def learn(job: FamilyJob) -> Learned:
 
 def measure(job: FamilyJob, learned: Learned, cores: Iterable[Core]) -> Iterator[Measured | Exclusion]:
     measurer = _Measurer(job, learned.definitions, _drawn_files(job), learned.neighbourhoods)
+    named = False
     for core in cores:
         try:
-            yield measurer.measure(core)
+            found = measurer.measure(core)
         except BadCore as bad:
             yield Exclusion("core", core.name, 1, f"architecture only: {bad}")
+        else:
+            yield replace(found, columns=[]) if named else found
+            named = True
 
 
 def gather(job: FamilyJob, learned: Learned, measures: Iterable[Measured | Exclusion]) -> Features:

@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 
 from spanflow.arrays import Array
 from spanflow.papers.architecture.features.graph2vec import DIMENSIONS, subtree_words
-from spanflow.papers.architecture.features.graphs import components_of, graph_of
+from spanflow.papers.architecture.features.graphs import components_of
 
 _MOST_WORDS = 1500
 _DRAWS = 2000
@@ -32,9 +32,11 @@ def find_communities(
     component, size = components_of(edges, len(kind))
     cells = np.flatnonzero(size >= least)
     member = np.full(len(kind), -1)
-    found, member[cells] = np.unique(component[cells], return_inverse=True)
+    found = cells[component[cells] == cells]
+    member[found] = np.arange(len(found))
+    member = member[component]
     counts = np.bincount(member[cells] * kinds + kind[cells], minlength=len(found) * kinds).reshape(-1, kinds)
-    words = subtree_words(graph_of(edges, len(kind)), kind)[cells[np.argsort(member[cells], kind="stable")]]
+    words = subtree_words(edges, kind).take(cells[np.argsort(member[cells], kind="stable")], axis=0)
     documents = [part.ravel() for part in np.split(words, np.cumsum(counts.sum(axis=1)))[:-1]]
     # A sample describes a huge community as well, and keeps it from outweighing all the others.
     documents = [

@@ -2,23 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import combinations_with_replacement
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse, stats
+from scipy import stats
 
 from spanflow.arrays import Array
 from spanflow.cells.neighbourhoods import Neighbourhoods
 from spanflow.cells.thresholds import Thresholds
+from spanflow.formats.cell_order import order_by
+from spanflow.formats.cell_store import marker_values
 from spanflow.papers.architecture.features.boundary import ZONES, Boundary, profiles, zones_of
 from spanflow.papers.architecture.features.classes import CLASSES, Contacts, classify
 from spanflow.papers.architecture.features.definitions import Definitions
 from spanflow.papers.architecture.features.entropy import distance_sums, spatial_entropy
 from spanflow.papers.architecture.features.measures import Measures
 from spanflow.papers.architecture.features.populations import GROUPS, ROLES, nearest_distances, risk_scores
-from spanflow.papers.architecture.features.proximity import proximity, type_proximity
+from spanflow.papers.architecture.features.proximity import TypedGraph
+from spanflow.papers.architecture.features.tables import Columns
 from spanflow.settings.architecture import Architecture
 
 ALL_TUMOUR = "(all tumour)"
@@ -31,10 +35,11 @@ _PRESENT_SHARE = 0.05
 class TypedCore:
     """A core's typed cells, in order of position, and what has been measured of them so far.
 
-    `kind` numbers each cell's type. `summary` is the core's row of cores.csv.
+    They are these `rows` of `cells`, and `kind` numbers each one's type. `summary` is the core's row of cores.csv.
     """
 
     cells: pd.DataFrame
+    rows: Array
     definitions: Definitions
     settings: Architecture
     xy: Array
@@ -45,18 +50,21 @@ class TypedCore:
 
     @classmethod
     def of(cls, cells: pd.DataFrame, definitions: Definitions, settings: Architecture) -> Self:
-        cells = cells.assign(cell_type=definitions.typing.apply(cells)).dropna(subset="cell_type")
-        cells = cells.sort_values(["x", "y", "cell_type"], kind="stable", ignore_index=True)
-        xy = cells[["x", "y"]].to_numpy(float)
-        kind = cells["cell_type"].cat.codes.to_numpy(int)
-        intensities = cells[definitions.markers].to_numpy(float)
-        return cls(cells, definitions, settings, xy, kind, intensities, Measures(settings.min_cells))
+        kind = definitions.typing.apply(cells).codes
+        x, y = (cells[axis].to_numpy(float) for axis in "xy")
+        # Cells that coincide are in order of type.
+        rows = np.argsort(kind, kind="stable")[np.count_nonzero(kind < 0) :]
+        rows = rows[order_by(x[rows], y[rows])]
+        xy = np.column_stack([x[rows], y[rows]])
+        intensities = np.ascontiguousarray(marker_values(cells, definitions.markers)).take(rows, axis=0)
+        measures = Measures(settings.min_cells)
+        return cls(cells, rows, definitions, settings, xy, kind[rows].astype(int), intensities, measures)
 
     @property
     def types(self) -> list[str]:
         return self.definitions.typing.types
 
-    @property
+    @cached_property
     def counts(self) -> Array:
         return np.bincount(self.kind, minlength=len(self.types))
 
@@ -68,7 +76,17 @@ class TypedCore:
         return np.array(flags, bool).reshape(len(types), len(lineages))
 
     def of_lineage(self, lineage: str) -> Array:
-        return np.asarray(self.table([lineage])[self.kind, 0])
+        return np.asarray(self.table([lineage])[:, 0][self.kind])
+
+    def _levels(self, markers: Sequence[str]) -> Array:
+        """Cells x markers."""
+        columns = [self.cells[marker].to_numpy(float)[self.rows] for marker in markers]
+        return np.array(columns).reshape(len(markers), len(self.rows)).T
+
+    def _split(self, role: str) -> tuple[Array, Array]:
+        population = self.definitions.populations[role]
+        of_types = np.array([name in population.types for name in self.types])
+        return population.split(of_types[self.kind], self._levels(list(population.cuts)))
 
     def composition(self, area_mm2: float) -> None:
         lineages = self.definitions.lineages
@@ -81,27 +99,17 @@ class TypedCore:
             if len(types) > 1:
                 own = counts[self.table([lineage])[:, 0]]
                 self.measures.add_shares((f"share:within:{lineage}:{name}" for name in types), own, own.sum())
-        for number, name in enumerate(self.types):
-            names = [f"mean:{name}:{marker}" for marker in self.definitions.markers]
-            self.measures.add_means(names, self.intensities[self.kind == number], per_cell=False)
+        means = [[f"mean:{name}:{marker}" for marker in self.definitions.markers] for name in self.types]
+        self.measures.add_means(means, self.intensities, self.kind, per_cell=False)
         self.summary |= {"cells": len(self.kind), "area_mm2": area_mm2}
 
-    def _positive(self, markers: list[str], slide_cuts: dict[str, float]) -> Array:
-        """Cells x markers, as `Thresholds.positive` gives them."""
-        definitions = self.definitions
-        thresholds = Thresholds(
-            definitions.positive_above, slides={"": slide_cuts}, called=definitions.called
-        )
-        columns = [thresholds.positive(self.cells, marker, "") for marker in markers]
-        return np.array(columns).reshape(len(markers), len(self.cells)).T
-
-    def states(self, slide_cuts: dict[str, float]) -> None:
+    def states(self, thresholds: Thresholds) -> None:
         """The share of each type's cells that are positive, such as the Ki67+ share of CD8 T cells."""
         markers = self.definitions.states
-        positive = self._positive(markers, slide_cuts)
-        for number, name in enumerate(self.types):
-            names = [f"state:{name}:{marker}" for marker in markers]
-            self.measures.add_means(names, positive[self.kind == number], per_cell=False)
+        columns = [thresholds.positive(self.cells, marker, "")[self.rows] for marker in markers]
+        positive = np.array(columns).reshape(len(markers), len(self.rows)).T
+        names = [[f"state:{name}:{marker}" for marker in markers] for name in self.types]
+        self.measures.add_means(names, positive, self.kind, per_cell=False)
 
     def entropies(self) -> None:
         each = np.eye(len(self.types), dtype=bool)
@@ -119,11 +127,11 @@ class TypedCore:
             self.measures.add([f"entropy:{name}"], entropy, cells)
             self.summary[f"entropy_{name}"] = entropy
 
-    def core_class(self, graph: sparse.csr_array) -> str | None:
+    def core_class(self, graph: TypedGraph) -> str | None:
         """After `composition` and `entropies`. None without both tumour and immune types, or in too little tissue."""
         if not self.definitions.has_classes:
             return None
-        contacts = Contacts.of(graph, self.of_lineage("immune"), self.of_lineage("tumour"))
+        contacts = Contacts.of(graph.pairs, self.counts, self.table(["immune", "tumour"]))
         score = contacts.mixing_score(self.settings.min_cells)
         cut = self.definitions.entropy_cut
         above = cut is not None and self.summary["entropy_tumour_and_immune"] > cut
@@ -137,19 +145,19 @@ class TypedCore:
         self.summary |= {"compartmentalization": 1 / (1 + score), "class": found}
         return found
 
-    def proximities(self, graph: sparse.csr_array, slide_cuts: dict[str, float]) -> None:
+    def proximities(self, graph: TypedGraph, thresholds: Thresholds) -> None:
         lineages = list(self.definitions.lineages)
         markers = self.definitions.markers
-        positive = self._positive(markers, slide_cuts) == 1
+        cuts = thresholds.on("")
+        positive = self.intensities > np.array([cuts.get(marker, np.nan) for marker in markers])
+        for column, marker in enumerate(markers):
+            if marker in thresholds.called:
+                positive[:, column] = thresholds.positive(self.cells, marker, "")[self.rows] == 1
         least = self.settings.min_cells
         for what, names, scores in (
-            ("types", self.types, type_proximity(graph, self.kind, len(self.types), least)),
-            ("lineages", lineages, proximity(graph, self.table(lineages)[self.kind], least=least)),
-            (
-                "markers",
-                markers,
-                proximity(graph, positive, ~np.isnan(self.intensities), least),
-            ),
+            ("types", self.types, graph.group_proximity(np.eye(len(self.types)), least)),
+            ("lineages", lineages, graph.group_proximity(self.table(lineages), least)),
+            ("markers", markers, graph.proximity(positive, ~np.isnan(self.intensities), least)),
         ):
             pairs = (f"proximity_{what}:{a}~{b}" for a, b in combinations_with_replacement(names, 2))
             self.measures.add(pairs, scores[np.triu_indices(len(names))], len(self.kind))
@@ -168,14 +176,13 @@ class TypedCore:
             names = [f"infiltration:{lineage}:{name}" for name in ZONES]
             self.measures.add_shares(names, counts, counts.sum())
         populations = {lineage: self.of_lineage(lineage) for lineage in ("tumour", "immune")}
-        if (target := self.definitions.populations["target"]).types:
-            populations["target"] = target.split(self.cells)[0]
+        if self.definitions.populations["target"].types:
+            populations["target"] = self._split("target")[0]
         for population, members in populations.items():
-            for number, name in enumerate(ZONES):
-                names = [f"zone:{name}:{population}:{marker}" for marker in self.definitions.markers]
-                self.measures.add_means(names, self.intensities[members & (zone == number)])
+            means = [[f"zone:{name}:{population}:{m}" for m in self.definitions.markers] for name in ZONES]
+            self.measures.add_means(means, self.intensities, np.where(members, zone, -1))
 
-    def infiltration(self, boundary: Boundary | None, distance: Array) -> dict[str, pd.DataFrame]:
+    def infiltration(self, boundary: Boundary | None, distance: Array) -> dict[str, Columns]:
         """The profiles, and the correlations of each pair of them."""
         names = np.array([*self.types, ALL_TUMOUR], object)
         tables = {}
@@ -183,21 +190,19 @@ class TypedCore:
         if boundary:
             members = np.c_[self.kind[:, None] == np.arange(len(self.types)), self.of_lineage("tumour")]
             bins, profile = profiles(distance, members, boundary.length_um, self.settings.boundary.bin_um)
-            tables["infiltration_profiles"] = pd.DataFrame(
-                {
-                    "cell_type": np.repeat(names[:-1], len(bins)),
-                    "distance_um": np.tile(bins, len(self.types)),
-                    "cells_per_mm": profile[:, :-1].T.ravel(),
-                }
-            )
+            tables["infiltration_profiles"] = {
+                "cell_type": np.repeat(names[:-1], len(bins)),
+                "distance_um": np.tile(bins, len(self.types)),
+                "cells_per_mm": profile[:, :-1].T.ravel(),
+            }
             cells = np.round(profile.sum(axis=0) * boundary.length_um / 1000)
             usable = np.flatnonzero((cells >= self.settings.min_cells) & (profile != profile[:1]).any(axis=0))
             if len(bins) >= _LEAST_BINS and len(usable) > 1:
                 first, second = usable[np.array(np.triu_indices(len(usable), 1))]
                 # No p-value: neighbouring bins are not independent.
                 r = stats.pearsonr(profile[:, first], profile[:, second], axis=0).statistic
-                pairs = {"first": names[first], "second": names[second], "bins": len(bins), "r": r}
-                tables["infiltration_correlations"] = pd.DataFrame(pairs)
+                pairs = {"first": names[first], "second": names[second], "bins": np.full(len(r), len(bins))}
+                tables["infiltration_correlations"] = pairs | {"r": r}
                 with_tumour[first[second == len(self.types)]] = r[second == len(self.types)]
         immune = np.flatnonzero(self.table(["immune"]))
         self.measures.add(
@@ -210,28 +215,28 @@ class TypedCore:
         score = np.full(len(self.kind), np.nan)
         limits = self.settings.risk_score
         if scored:
-            target, *others = (self.definitions.populations[role].split(self.cells)[0] for role in ROLES)
+            target, *others = (self._split(role)[0] for role in ROLES)
             score[target] = risk_scores(self.xy, target, *others)
         group = np.where(np.isnan(score), -1, (score >= limits.low) * 1 + (score > limits.high))
         counts = np.bincount(group[group >= 0], minlength=len(GROUPS))
         counts *= counts.sum() >= self.settings.min_cells
-        self.measures.add_means(["risk_score:mean"], score[:, None])
+        self.measures.add_means([["risk_score:mean"]], score[:, None], np.zeros_like(group))
         self.measures.add_shares((f"risk_score:share:{name}" for name in GROUPS), counts, counts.sum())
         if marker := self.definitions.risk_marker:
-            level = self.cells[[marker]].to_numpy(float)
-            for number, name in enumerate(GROUPS):
-                self.measures.add_means([f"risk_score:level:{name}:{marker}"], level[group == number])
+            names = [[f"risk_score:level:{name}:{marker}"] for name in GROUPS]
+            self.measures.add_means(names, self._levels([marker]), group)
         return score
 
     def nearest(self) -> None:
         """From the suppressors to each other type, and from the rest of their types if markers narrow them."""
         population = self.definitions.populations["suppressor"]
-        members, rest = population.split(self.cells)
+        members, rest = self._split("suppressor")
         others = {name: self.kind == n for n, name in enumerate(self.types) if name not in population.types}
         either = members | rest
         distances = np.array([nearest_distances(self.xy, either, other) for other in others.values()])
         distances = distances.reshape(len(others), either.sum()).T
-        self.measures.add_means([f"nearest:suppressor:{name}" for name in others], distances[members[either]])
+        parts = ("suppressor", "rest") if population.cuts else ("suppressor",)
+        names = [[f"nearest:{part}:{name}" for name in others] for part in parts]
+        self.measures.add_means(names, distances, rest[either].astype(int))
         if population.cuts:
-            self.measures.add_means([f"nearest:rest:{name}" for name in others], distances[rest[either]])
             self.measures.add_shares(["share:suppressor"], np.array([members.sum()]), either.sum())

@@ -1,10 +1,10 @@
 """graph2vec (Narayanan 2017): a graph is a document whose words are the neighbourhoods of its nodes."""
 
 import numpy as np
-from scipy import sparse
 
 from spanflow.arrays import Array
 from spanflow.jit import kernel
+from spanflow.papers.architecture.features.graphs import add_neighbours
 
 DIMENSIONS = 16
 _ROUNDS = 2
@@ -19,17 +19,20 @@ def _scrambled(labels: Array) -> Array:
     """SplitMix64's mixing, after which sums of different labels all but never agree."""
     labels = labels + np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        labels = (labels ^ (labels >> np.uint64(shift))) * np.uint64(factor)
-    return np.asarray(labels ^ (labels >> np.uint64(31)))
+        labels ^= labels >> np.uint64(shift)
+        labels *= np.uint64(factor)
+    labels ^= labels >> np.uint64(31)
+    return labels
 
 
-def subtree_words(graph: sparse.csr_array, kind: Array) -> Array:
+def subtree_words(edges: Array, kind: Array) -> Array:
     """Nodes x 3: each node's kind, and its label after each Weisfeiler-Lehman round."""
-    graph = graph.astype(np.uint64)
-    words = [_scrambled(kind.astype(np.uint64))]
+    words = [_scrambled(kind.astype(np.uint64)[:, None])]
     for _ in range(_ROUNDS):
-        words.append(_scrambled(words[-1] + graph @ _scrambled(words[-1])))
-    return np.stack(words, axis=1)
+        sums = words[-1].copy()
+        add_neighbours(edges, _scrambled(sums), sums)
+        words.append(_scrambled(sums))
+    return np.hstack(words)
 
 
 @kernel

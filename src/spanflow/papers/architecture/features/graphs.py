@@ -1,65 +1,89 @@
-"""Which cells are neighbours. Every graph is sparse."""
+"""Which cells are neighbours. A graph is its `edges`: rows of two cells, with each pair just once."""
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial import Delaunay, KDTree
 
 from spanflow.arrays import Array
 from spanflow.errors import BadCore
-from spanflow.stats.delaunay import swept_triangles
+from spanflow.jit import kernel
+from spanflow.stats.delaunay import OUTSIDE, delaunay_triangles
+from spanflow.stats.unordered_pairs import squared_length, unordered_pairs
 
 _MOST_NEIGHBOURS = 1000
-# Up to here, Qhull takes less time than compiling the sweep does.
-_MOST_FOR_QHULL = 50_000
 
 
-def graph_of(pairs: Array, cells: int) -> sparse.csr_array:
-    """Symmetric, with a 1 for each pair. No pair may be given twice."""
-    ends = pairs.astype(np.int32).T
-    upper = sparse.csr_array((np.ones(len(pairs), np.float32), tuple(ends)), (cells, cells))
-    return upper + upper.T
-
-
-def contact_graph(xy: Array, radius_um: float) -> sparse.csr_array:
-    tree = KDTree(xy, balanced_tree=False)
-    crowding = tree.query_ball_point(xy[:: 1 + len(xy) // 50], radius_um, return_length=True).mean()
+def contact_graph(xy: Array, radius_um: float) -> Array:
+    xy = np.ascontiguousarray(xy, float)
+    x, y = xy[:: 1 + len(xy) // 50].T.copy()
+    crowding = _count_within(xy, x, y, float(radius_um)) / len(x)
     if crowding > _MOST_NEIGHBOURS:
         raise BadCore(f"its cells have {crowding:.0f} others within {radius_um:g} µm; are positions in µm?")
-    return graph_of(tree.query_pairs(radius_um, output_type="ndarray"), len(xy))
+    return np.concatenate([pairs.copy() for pairs, _ in unordered_pairs(xy, radius_um)])
+
+
+@kernel
+def _count_within(xy: Array, x: Array, y: Array, radius: float) -> int:
+    count = 0
+    for cell in range(len(xy)):
+        for place in range(len(x)):
+            count += squared_length(x[place] - xy[cell, 0], y[place] - xy[cell, 1]) <= radius * radius
+    return count
 
 
 def triangles_of(xy: Array) -> Array:
-    """Delaunay's, as rows of three cells."""
+    """As `delaunay_triangles` gives them."""
     if len(xy) < 3:
-        return np.zeros((0, 3), int)
-    # A nanometre of jitter parts cells that coincide or lie in a line, which Qhull would drop or refuse.
+        return np.zeros((0, 3), np.int32)
+    # A nanometre of jitter parts cells that coincide or lie in a line.
     jitter = np.random.default_rng(0).uniform(-1e-3, 1e-3, xy.shape)
-    parted = xy - xy.mean(axis=0) + jitter
-    return swept_triangles(parted) if len(xy) > _MOST_FOR_QHULL else np.asarray(Delaunay(parted).simplices)
-
-
-def sides_of(triangles: Array) -> Array:
-    """Triangles x 3 sides x 2 cells."""
-    return np.stack([triangles, np.roll(triangles, -1, axis=1)], axis=2)
-
-
-def lengths_of(xy: Array, pairs: Array) -> Array:
-    across, down = (axis[pairs[..., 0]] - axis[pairs[..., 1]] for axis in xy.T)
-    return np.asarray(np.sqrt(across * across + down * down))
+    return delaunay_triangles(xy - [axis.mean() for axis in xy.T] + jitter)
 
 
 def short_edges(xy: Array, triangles: Array, longest_um: float) -> Array:
-    """Each side of the triangles once, if it is no longer than that."""
-    ends = np.roll(triangles, -1, axis=1)
-    codes = np.sort(
-        np.minimum(triangles, ends).astype(np.int64) * len(xy) + np.maximum(triangles, ends), axis=None
-    )
-    edges = np.c_[np.divmod(codes[np.diff(codes, prepend=-1) > 0], len(xy))]
-    return np.asarray(edges[lengths_of(xy, edges) <= longest_um])
+    """The sides of the triangles that are no longer than that."""
+    edges = np.empty((3 * len(xy) + 1, 2), np.int32)
+    return edges[: _short_sides(np.ascontiguousarray(xy, float), triangles, float(longest_um), edges)]
+
+
+@kernel
+def _short_sides(xy: Array, triangles: Array, longest: float, edges: Array) -> int:
+    found = 0
+    for triangle in range(len(triangles)):
+        for corner in range(3):
+            a = edges[found, 0] = triangles[triangle, corner]
+            b = edges[found, 1] = triangles[triangle, (corner + 1) % 3]
+            length = np.sqrt(squared_length(xy[a, 0] - xy[b, 0], xy[a, 1] - xy[b, 1]))
+            found += (a != OUTSIDE) & (a < b) & (length <= longest)
+    return found
+
+
+@kernel
+def add_neighbours(edges: Array, values: Array, sums: Array) -> None:
+    """To each cell's row of `sums`, its neighbours' rows of `values`."""
+    for edge in range(len(edges)):
+        first, second = np.uint64(edges[edge, 0]), np.uint64(edges[edge, 1])
+        for column in range(values.shape[1]):
+            sums[first, column] += values[second, column]
+        for column in range(values.shape[1]):
+            sums[second, column] += values[first, column]
 
 
 def components_of(edges: Array, cells: int) -> tuple[Array, Array]:
-    """Each cell's connected component, and the size of that component."""
-    component = connected_components(graph_of(edges, cells), directed=False)[1]
-    return component, np.bincount(component)[component]
+    """The first cell of each cell's connected component, and the size of that component."""
+    first = np.arange(cells)
+    _join(edges, first)
+    return first, np.bincount(first)[first]
+
+
+@kernel
+def _join(edges: Array, earlier: Array) -> None:
+    """Rem's union of sets: each cell points to an earlier one of its component, and in the end to the first."""
+    for edge in range(len(edges)):
+        a, b = edges[edge, 0], edges[edge, 1]
+        while earlier[a] != earlier[b]:
+            if earlier[a] < earlier[b]:
+                a, b = b, a
+            onward = earlier[a]
+            earlier[a] = earlier[b]
+            a = onward
+    for cell in range(len(earlier)):
+        earlier[cell] = earlier[earlier[cell]]

@@ -3,17 +3,38 @@
 from collections.abc import Iterable
 
 import numpy as np
-import pandas as pd
 
 from spanflow.arrays import Array
+from spanflow.jit import kernel
+from spanflow.papers.architecture.features.tables import Columns, joined
 
 
-def moments(values: Array) -> tuple[Array, Array, Array]:
-    """Of each column: the number of values, their mean, and their sum of squared deviations."""
-    count = (~np.isnan(values)).sum(axis=0)
-    with np.errstate(invalid="ignore"):
-        mean = np.nansum(values, axis=0) / count
-    return count, mean, np.nansum((values - mean) ** 2, axis=0)
+def moments(values: Array, group: Array, groups: int) -> tuple[Array, Array, Array]:
+    """Groups x columns: the number of values, their mean, and their sum of squared deviations. Group -1 is left out."""
+    count, mean, squares = np.zeros((3, groups, values.shape[1]))
+    _moments(np.ascontiguousarray(values, float), group, count, mean, squares)
+    return count.astype(int), mean, squares
+
+
+@kernel
+def _moments(values: Array, group: Array, count: Array, mean: Array, squares: Array) -> None:
+    columns = values.shape[1]
+    for row in range(len(values)):
+        own = group[row]
+        if own >= 0:
+            for column in range(columns):
+                value = values[row, column]
+                count[own, column] += 0.0 if np.isnan(value) else 1.0
+                mean[own, column] += 0.0 if np.isnan(value) else value
+    for own in range(len(mean)):
+        for column in range(columns):
+            mean[own, column] /= count[own, column]
+    for row in range(len(values)):
+        own = group[row]
+        if own >= 0:
+            for column in range(columns):
+                deviation = values[row, column] - mean[own, column]
+                squares[own, column] += 0.0 if np.isnan(deviation) else deviation * deviation
 
 
 class Measures:
@@ -23,7 +44,7 @@ class Measures:
         self.least_cells = least_cells
         self.names: list[str] = []
         self._parts: list[Array] = []
-        self._per_cell: list[tuple[str, int, float, float]] = []
+        self._per_cell: list[Columns] = []
 
     def add(self, names: Iterable[str], values: Array | float, weights: Array | float) -> None:
         names = list(names)
@@ -34,18 +55,23 @@ class Measures:
     def add_shares(self, names: Iterable[str], counts: Array, total: float) -> None:
         self.add(names, counts / total if total else np.nan, total)
 
-    def add_means(self, names: list[str], values: Array, per_cell: bool = True) -> None:
-        """Of cells x names. With `per_cell`, what the mixed model needs is kept too."""
-        count, mean, squares = moments(values)
+    def add_means(self, names: list[list[str]], values: Array, group: Array, per_cell: bool = True) -> None:
+        """Of cells x columns, in each `group` of cells. `names` is groups x columns.
+
+        With `per_cell`, what the mixed model needs is kept too.
+        """
+        count, mean, squares = (part.ravel() for part in moments(values, group, len(names)))
+        flat = [name for of_group in names for name in of_group]
         enough = count >= self.least_cells
-        self.add(names, np.where(enough, mean, np.nan), count)
-        if per_cell:
-            self._per_cell += [(names[n], count[n], mean[n], squares[n]) for n in np.flatnonzero(enough)]
+        self.add(flat, np.where(enough, mean, np.nan), count)
+        if per_cell and enough.any():
+            table = {"feature": np.array(flat, object), "cells": count, "mean": mean, "squares": squares}
+            self._per_cell.append({name: column[enough] for name, column in table.items()})
 
     @property
     def values_and_weights(self) -> Array:
         return np.concatenate(self._parts, axis=1)
 
     @property
-    def per_cell(self) -> pd.DataFrame:
-        return pd.DataFrame(self._per_cell, columns=["feature", "cells", "mean", "squares"])
+    def per_cell(self) -> Columns:
+        return joined(self._per_cell)

@@ -4,13 +4,12 @@ from dataclasses import dataclass
 from itertools import combinations_with_replacement, product
 
 import numpy as np
-import pandas as pd
-from scipy import sparse
 
 from spanflow.arrays import Array
 from spanflow.cells.window import TissueWindow
 from spanflow.papers.architecture.features.core import TypedCore
-from spanflow.papers.architecture.features.proximity import type_pairs
+from spanflow.papers.architecture.features.proximity import TypedGraph
+from spanflow.papers.architecture.features.tables import Columns, joined
 from spanflow.stats.ripley import cross_k, possible_pairs
 
 
@@ -30,9 +29,9 @@ def _groupings(core: TypedCore) -> list[_Groups]:
     return [_Groups("lineages", lineages, core.table(lineages) * 1.0), _Groups("types", common, flags * 1.0)]
 
 
-def add_contacts(core: TypedCore, graph: sparse.csr_array) -> None:
+def add_contacts(core: TypedCore, graph: TypedGraph) -> None:
     """For each ordered pair of groups: the second's share of the cells that are in contact with the first."""
-    pairs = type_pairs(graph, core.kind, len(core.types))
+    pairs = graph.pairs
     for groups in _groupings(core):
         between = groups.members.T @ pairs @ groups.members
         contacts = np.broadcast_to((pairs.sum(axis=1) @ groups.members)[:, None], between.shape)
@@ -42,7 +41,7 @@ def add_contacts(core: TypedCore, graph: sparse.csr_array) -> None:
         core.measures.add(names, shares.ravel(), contacts.ravel())
 
 
-def add_l_functions(core: TypedCore, window: TissueWindow) -> pd.DataFrame:
+def add_l_functions(core: TypedCore, window: TissueWindow) -> Columns:
     """L(r) - r for each pair of groups. Returns the core's rows of k_functions.csv."""
     radii = np.unique(core.settings.k_radii_um)
     groupings = _groupings(core)
@@ -58,19 +57,17 @@ def add_l_functions(core: TypedCore, window: TissueWindow) -> pd.DataFrame:
         enough = np.minimum(by_chance, np.minimum(sizes[first], sizes[second])) >= core.settings.min_cells
         k = np.where(enough, every[:, start + first, start + second], np.nan)
         names = np.array(groups.names, object)
-        table = pd.DataFrame(
-            {
-                "of": groups.what,
-                "first": np.tile(names[first], len(radii)),
-                "second": np.tile(names[second], len(radii)),
-                "r_um": np.repeat(radii, len(first)),
-                "k": k.ravel(),
-                "l": np.sqrt(k.ravel() / np.pi),
-            }
-        )
+        table = {
+            "of": np.full(k.size, groups.what, object),
+            "first": np.tile(names[first], len(radii)),
+            "second": np.tile(names[second], len(radii)),
+            "r_um": np.repeat(radii, len(first)),
+            "k": k.ravel(),
+            "l": np.sqrt(k.ravel() / np.pi),
+        }
         pairs = list(combinations_with_replacement(groups.names, 2))
         features = (f"l_{groups.what}:{r:g}:{a}~{b}" for r in radii for a, b in pairs)
-        core.measures.add(features, (table["l"] - table["r_um"]).to_numpy(), by_chance.ravel())
-        tables.append(table)
+        core.measures.add(features, table["l"] - table["r_um"], by_chance.ravel())
+        tables.append({name: column[~np.isnan(table["k"])] for name, column in table.items()})
         start += len(groups.names)
-    return pd.concat(tables).dropna()
+    return joined(tables)

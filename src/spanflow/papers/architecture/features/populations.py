@@ -7,13 +7,13 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.spatial import KDTree
 
 from spanflow.arrays import Array
 from spanflow.cells.cell_types import CellTyping, require_names
 from spanflow.cells.lineages import IMMUNE, LINEAGES, is_cytotoxic_t, is_helper_t, is_macrophage
 from spanflow.errors import InputError
 from spanflow.settings import architecture
+from spanflow.stats.nearest import Nearest
 
 ROLES = ("target", "helper", "suppressor")
 GROUPS = ("low", "medium", "high")
@@ -73,12 +73,13 @@ class Population:
                 raise InputError("config.yaml", f"none of its cells has '{marker}'.", "Choose others.", place)
         return cls(types, cuts)
 
-    def split(self, cells: pd.DataFrame) -> tuple[Array, Array]:
-        """The members, and the other cells of their types. A cell whose markers do not tell is neither."""
-        typed = cells["cell_type"].isin(self.types).to_numpy()
+    def split(self, typed: Array, values: Array) -> tuple[Array, Array]:
+        """The members, and the other cells of their types. A cell whose markers do not tell is neither.
+
+        `typed` flags the cells of those types, and `values` is cells x the markers of `cuts`.
+        """
         if not self.cuts:
-            return typed, np.zeros(len(cells), bool)
-        values = cells[list(self.cuts)].to_numpy(float)
+            return typed, np.zeros(len(typed), bool)
         cuts = list(self.cuts.values())
         return typed & (values > cuts).any(axis=1), typed & (values <= cuts).all(axis=1)
 
@@ -88,7 +89,8 @@ def nearest_distances(xy: Array, sources: Array, targets: Array) -> Array:
     if not (sources.any() and targets.any()):
         return np.full(sources.sum(), np.nan)
     itself = targets[sources]
-    found = KDTree(xy[targets], balanced_tree=False).query(xy[sources], k=[1, 2] if itself.any() else [1])[0]
+    search = Nearest(xy.compress(targets, axis=0))
+    found = search.distances(xy.compress(sources, axis=0), 2 if itself.any() else 1)
     distance = np.where(itself, found[:, -1], found[:, 0])
     return np.where(np.isinf(distance), np.nan, distance)
 

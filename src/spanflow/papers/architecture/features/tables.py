@@ -1,10 +1,12 @@
 """The tables that the family keeps beside its features."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from spanflow.arrays import Array
 from spanflow.cells.cell_types import CellTyping
 from spanflow.cells.lineages import lineage_of
 from spanflow.formats.output import read_csv, write_csv
@@ -32,6 +34,8 @@ TABLES = {
 }
 _TEXT = (*_IDS, "cell_type", "marker", "feature", "first", "second", "type", "cluster", "name", "group")
 _TEXT_OF_TESTS = ("highest", "left_out", "unit")
+# A core's rows of a table, column by column. A DataFrame for each would take longer to make than to fill.
+Columns = dict[str, Array]
 
 
 def results_folder(layout: Layout) -> Path:
@@ -44,6 +48,12 @@ def comparison_record(layout: Layout) -> Path:
     `batches` counts the patients' batches.
     """
     return layout.work / "compared_groups.json"
+
+
+def joined(parts: Iterable[Columns]) -> Columns:
+    """One below the other. Those that have any columns have the same."""
+    parts = [part for part in parts if part]
+    return {name: np.concatenate([part[name] for part in parts]) for part in parts[:1] for name in part}
 
 
 def write_table(name: str, parts: list[pd.DataFrame], folder: Path) -> None:

@@ -5,9 +5,9 @@ from itertools import combinations, permutations, product
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from spanflow.arrays import Array
+from spanflow.jit import kernel
 from spanflow.papers.phenes.features import names
 from spanflow.papers.phenes.features.cooccurrence import cooccurrence_phenes, pair_counts
 from spanflow.papers.phenes.features.regions import (
@@ -19,10 +19,12 @@ from spanflow.papers.phenes.features.regions import (
     CoreRegions,
 )
 from spanflow.settings.phenes import Phenes
+from spanflow.stats.nearest import Nearest, curve_order
 
 NEIGHBOURS = (4, 8)
 # Added to both counts of a ratio, so that none in the denominator gives a large ratio, not an infinite one.
 _HALF_CELL = 0.5
+_BLOCK = 8192
 
 
 @dataclass(frozen=True)
@@ -64,32 +66,53 @@ class Sums(NamedTuple):
     gland_pairs: Array
 
 
+def _mean_distances(xy: Array, members: Array, searches: list[Nearest]) -> Array:
+    """NEIGHBOURS x targets x cells, and infinite where there are too few. `members` flags cells x targets."""
+    means = np.empty((len(NEIGHBOURS), len(searches), len(xy)))
+    for target, search in enumerate(searches):
+        near = search.distances(xy, max(NEIGHBOURS) + 1)
+        for level, count in enumerate(NEIGHBOURS):
+            _mean_of_first(near, count, members, target, means[level, target])
+    return means
+
+
+@kernel
+def _mean_of_first(near: Array, count: int, members: Array, target: int, means: Array) -> None:
+    for cell in range(len(near)):
+        # No cell is its own neighbour, so a target's first distance, which is 0, gives way to one more.
+        total = near[cell, count * members[cell, target]]
+        for rank in range(1, count):
+            total += near[cell, rank]
+        means[cell] = total / count
+
+
 def core_sums(
     xy: Array, members: Array, regions: CoreRegions, catalogue: Catalogue, settings: Phenes
 ) -> Sums:
     """`members` is cells x the catalogue's types. A cell's neighbours may lie in any region of its core."""
     window = regions.window
     masks = [regions.masks.get(name, np.zeros_like(window.mask)) for name in catalogue.regions]
-    at = window.pixels(xy)
-    inside = np.column_stack([mask[at] for mask in masks])
-    area = np.array([mask.sum() for mask in masks]) * (window.pixel_um / 1000) ** 2
-    cells = np.array([inside[member].sum(axis=0) for member in members.T], float)
-    asked = members[:, : catalogue.paired].any(axis=1)
-    xy = xy[asked]
-    members = members[asked, : catalogue.paired]
-    inside = inside[asked]
+    order = curve_order(xy)
+    xy = np.ascontiguousarray(xy).take(order, axis=0)
+    members = np.ascontiguousarray(members).take(order, axis=0)
+    at = np.ravel_multi_index(window.pixels(xy), window.mask.shape)
+    inside = np.column_stack([mask.take(at) for mask in masks])
+    area = np.array([np.count_nonzero(mask) for mask in masks]) * (window.pixel_um / 1000) ** 2
+    cells = np.zeros((members.shape[1], len(masks)))
     distance, measured = np.zeros((2, len(NEIGHBOURS), catalogue.paired, catalogue.paired, len(masks)))
-    for target, is_target in enumerate(members.T):
-        # A tree of this kind is the quickest where many cells are far from every target.
-        tree = KDTree(xy[is_target], balanced_tree=False, compact_nodes=False)
-        near = tree.query(xy, max(NEIGHBOURS) + 1)[0]
-        near = np.where(is_target[:, None], near[:, 1:], near[:, :-1])  # no cell is its own neighbour
-        for level, count in enumerate(NEIGHBOURS):
-            mean = near[:, :count].mean(axis=1)
-            known = np.isfinite(mean)
-            sources, places = members[known].T.astype(float), inside[known].astype(float)
-            distance[level, :, target] = (sources * mean[known]) @ places
-            measured[level, :, target] = sources @ places
+    searches = [Nearest(xy.compress(target, axis=0)) for target in members.T[: catalogue.paired]]
+    for start in range(0, len(xy), _BLOCK):
+        block = slice(start, start + _BLOCK)
+        cells += members[block].T.astype(float) @ inside[block]
+        asked = start + np.flatnonzero(members[block, : catalogue.paired].any(axis=1))
+        sources = members[asked, : catalogue.paired]
+        means = _mean_distances(xy[asked], sources, searches)
+        for source, member in enumerate(sources.T):
+            own = means.compress(member, axis=2)
+            known = np.isfinite(own)
+            places = inside[asked[member]].astype(float)
+            distance[:, source] += np.where(known, own, 0) @ places
+            measured[:, source] += known @ places
     gland_pairs = pair_counts(regions.glands, settings.gland_sizes_um2, settings.band_um)
     return Sums(np.ones(1), area, cells, distance, measured, gland_pairs)
 
