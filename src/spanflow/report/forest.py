@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
+from matplotlib.transforms import offset_copy
 
 from spanflow.report.style import GREY, panels
 
@@ -31,7 +32,6 @@ def forest(ratios: pd.DataFrame, labels: pd.Series, texts: Sequence[str], colour
 
 def right_hand_texts(axis: Any, texts: Sequence[str]) -> None:
     """One for each row of a plot."""
-    right = axis.secondary_yaxis("right")
-    right.set_yticks(range(len(texts)), texts)
-    right.tick_params(length=0)
-    right.spines["right"].set_visible(False)
+    place = offset_copy(axis.get_yaxis_transform(), axis.figure, x=3.5, units="points")
+    for row, text in enumerate(texts):
+        axis.text(1, row, text, transform=place, va="center_baseline")

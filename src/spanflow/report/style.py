@@ -1,8 +1,5 @@
 """One look for every figure."""
 
-import io
-import re
-from functools import cache
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -16,20 +13,15 @@ BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, YELLOW, GREY = PALETTE = (
 GROUP_COLOURS = {"low": BLUE, "medium": ORANGE, "high": VERMILION}
 GROUP_COLOURS |= {f"{group} risk": colour for group, colour in GROUP_COLOURS.items()}
 SEQUENTIAL, DIVERGING = "viridis", "RdBu_r"
-# One, one and a half, and two columns of most journals.
-JOURNAL_WIDTHS_MM = (89, 120, 183)
-# Figures are drawn larger than they print. Shrunk no further than this, our smallest type stays above 5 points.
-_LEAST_SCALE = 0.72
-_PRINTED_DPI = 300
 _MOST_SHAPES = 150
-_MM_AN_INCH = 25.4
 
 
 def new_figure(width: float, height: float, **options: Any) -> "Figure":
     """In inches. The look is set here and not on import, so that a notebook keeps its own."""
     import matplotlib
     from cycler import cycler
-    from matplotlib.figure import Figure
+
+    from spanflow.report.axes import QuickFigure
 
     matplotlib.rcParams.update(
         {
@@ -37,6 +29,7 @@ def new_figure(width: float, height: float, **options: Any) -> "Figure":
             "axes.spines.right": False,
             "axes.spines.top": False,
             "axes.titlesize": 10,
+            "axes.titley": 1.0,  # or each title would measure its axes, to keep clear of ticks at the top
             "font.size": 9,
             "legend.frameon": False,
             "svg.fonttype": "none",
@@ -44,7 +37,7 @@ def new_figure(width: float, height: float, **options: Any) -> "Figure":
             "text.parse_math": False,  # a dollar sign in a marker's name is text
         }
     )
-    return Figure(figsize=(width, height), **options)
+    return QuickFigure(figsize=(width, height), **options)
 
 
 def panels(
@@ -70,39 +63,6 @@ def grid(
     for spare in axes[count:]:
         spare.remove()
     return figure, axes[:count]
-
-
-@cache
-def _text_measurer() -> Any:
-    """One for all figures, since it remembers the sizes."""
-    from matplotlib.backends.backend_svg import RendererSVG
-
-    return RendererSVG(1, 1, io.StringIO())  # type: ignore[no-untyped-call]
-
-
-def _lay_out(figure: "Figure") -> None:
-    """Left to `savefig`, the layout would cost a second drawing of everything."""
-    from matplotlib.layout_engine import TightLayoutEngine
-
-    if engine := figure.get_layout_engine():
-        vars(figure.canvas)["get_renderer"] = _text_measurer
-        figure.set_dpi(72)
-        if len(figure.axes) == 1 and not (figure.legends or figure.texts):
-            figure.set_layout_engine(None)
-            engine = TightLayoutEngine(pad=0.5)  # it measures once, and the other twice
-        engine.execute(figure)
-        figure.set_layout_engine(None)
-
-
-def journal_svg(figure: "Figure") -> bytes:
-    """At the narrowest of the journals' widths that keeps it legible, with any layers of pixels at 300 dpi."""
-    width, height = figure.get_size_inches() * _MM_AN_INCH
-    printed = next((mm for mm in JOURNAL_WIDTHS_MM if mm >= _LEAST_SCALE * width), JOURNAL_WIDTHS_MM[-1])
-    _lay_out(figure)
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format="svg", dpi=round(_PRINTED_DPI * printed / width), metadata={"Date": None})
-    size = f'width="{printed}mm" height="{height * printed / width:.1f}mm"'
-    return re.sub(rb'width="[\d.]+pt" height="[\d.]+pt"', size.encode(), buffer.getvalue(), count=1)
 
 
 def with_interval(estimate: float, low: float, high: float, signed: bool = False, null: float = 1) -> str:
