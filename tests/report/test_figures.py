@@ -17,8 +17,8 @@ from spanflow.papers.span.learner import SpanModel
 from spanflow.papers.span.report.networks import distances_plot
 from spanflow.report.heat_maps import draw_tree
 from spanflow.report.style import panels
-from spanflow.report.svg import journal_svg
 from spanflow.report.survival_plot import ratio_note, survival_plot
+from spanflow.report.svg import journal_svg
 from spanflow.settings import Settings
 from spanflow.stats.outcome import Outcome
 from spanflow.validation.curves import group_curves

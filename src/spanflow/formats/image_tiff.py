@@ -14,7 +14,6 @@ from spanflow.arrays import Array
 from spanflow.errors import BadCore, some
 from spanflow.formats.image_base import (
     BORROWED_AXES,
-    EVERYTHING,
     Box,
     ImageHeader,
     Reader,
@@ -193,7 +192,10 @@ class TiffReader(Reader):
         series = self._series[which].levels[level]
         if (mapped := self._mapped(series)) is not None:
             return plane_of(mapped, series.axes, index, box)
-        if box == EVERYTHING and series.keyframe.ndim == 2 and series.axes.endswith("YX"):
+        covered = all(
+            span.indices(side) == (0, side, 1) for span, side in zip(box, self.levels[level], strict=True)
+        )
+        if covered and series.keyframe.ndim == 2 and series.axes.endswith("YX"):
             return np.asarray(series.asarray(key=index, maxworkers=1))
         return plane_of(self._chunked(which, level), series.axes, index, box)
 

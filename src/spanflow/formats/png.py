@@ -22,7 +22,7 @@ def _png(pixels: Array, colour_type: int, effort: int, *chunks: bytes) -> bytes:
     lines = np.zeros((rows, 1 + pixels[0].size), np.uint8)
     lines[:, 1:] = pixels.reshape(rows, -1)
     header = _chunk(b"IHDR", struct.pack(">IIBBxxx", columns, rows, 8, colour_type))
-    content = _chunk(b"IDAT", deflate_encode(lines, level=effort))
+    content = _chunk(b"IDAT", bytes(deflate_encode(lines.tobytes(), level=effort)))
     return b"".join([_SIGNATURE, header, *chunks, content, _chunk(b"IEND", b"")])
 
 

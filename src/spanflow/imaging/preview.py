@@ -15,6 +15,9 @@ from spanflow.imaging.inputs import CoreInputs
 from spanflow.imaging.matching import shrink
 from spanflow.layout import Layout
 
+_BAND_ROWS = 1024
+_BAND_PIXELS = 2**22
+
 
 @dataclass(frozen=True)
 class Preview:
@@ -30,6 +33,11 @@ class Preview:
     origin_um: tuple[float, float] = (0, 0)
 
 
+def _band(width: int, step: int) -> int:
+    """How many shrunk rows to read at once. A core's images are much quicker to read whole than in bands."""
+    return max(1, max(_BAND_ROWS, _BAND_PIXELS // max(width * step, 1)) // step)
+
+
 def read_shrunk(image: Image, channel: int | str | None, box: Box, factor: int) -> Array:
     """Means of `factor` x `factor` pixels of a box with stated ends. Reads in bands, from the pyramid if it can."""
     scales = [round(image.levels[0][1] / width) for _, width in image.levels]
@@ -38,7 +46,7 @@ def read_shrunk(image: Image, channel: int | str | None, box: Box, factor: int) 
     rows, columns = box
     height, width = ((span.stop - span.start) // factor for span in box)
     top, left = rows.start // scales[level], columns.start // scales[level]
-    band = max(1, 1024 // step)
+    band = _band(width, step)
     parts = []
     for start in range(0, height, band):
         part = np.s_[top + start * step : top + min(start + band, height) * step, left : left + width * step]
@@ -48,7 +56,12 @@ def read_shrunk(image: Image, channel: int | str | None, box: Box, factor: int) 
 
 def eight_bits(stain: Array) -> Array:
     low, high = np.percentile(stain[::3, ::3], [1, 99.7]).tolist()
-    return np.asarray(255 * np.clip((stain - low) / (high - low or 1), 0, 1) ** 0.8, np.uint8)
+    shares = stain - low
+    shares /= high - low or 1
+    shares.clip(0, 1, out=shares)
+    shares **= 0.8
+    shares *= 255
+    return np.asarray(shares, np.uint8)
 
 
 def core_preview(
@@ -82,8 +95,9 @@ def core_preview(
         stain = eight_bits(read_shrunk(image, channel_in(image.header, frame), (rows, columns), factor))
         top, left = (start + factor // 2).tolist()
         height, width = stain.shape
-        bands = range(top, top + height * factor, 256 * factor)
-        boxes = (np.s_[y : y + 256 * factor, left : left + width * factor] for y in bands)
+        band = factor * _band(width, factor)
+        bands = range(top, top + height * factor, band)
+        boxes = (np.s_[y : y + band, left : left + width * factor] for y in bands)
         labels = np.vstack([mask.read(None, box)[::factor, ::factor] for box in boxes])[:height, :width]
     zoom = max(1, longest // max(stain.shape)) if close_up else 1
     stain = cv2.resize(stain, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)

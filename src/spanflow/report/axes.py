@@ -67,7 +67,7 @@ class _Ticks:
 
 
 class _Ruler(Axis):
-    majorTicks = minorTicks = property(lambda _: [])  # type: ignore[assignment]
+    majorTicks = minorTicks = property(lambda _: [])
     _own_style: Style = ()
 
     def get_major_ticks(self, numticks: int | None = None) -> list[Any]:
@@ -90,9 +90,11 @@ class _Ruler(Axis):
     @property
     def _outwards(self) -> float:
         """A point away from the axes, in pixels."""
-        return (-1 if self.get_label_position() in ("bottom", "left") else 1) * self.figure.dpi / POINTS_AN_INCH
+        return (
+            (-1 if self.get_label_position() in ("bottom", "left") else 1) * self.figure.dpi / POINTS_AN_INCH
+        )
 
-    def _ticks(self, which: str, frame: Array) -> _Ticks | None:
+    def _ticks(self, which: Any, frame: Array) -> _Ticks | None:
         """Those in view, around the axes' `frame`."""
         ticker = getattr(self, which)
         if isinstance(ticker.locator, NullLocator):
@@ -169,11 +171,11 @@ class _Ruler(Axis):
         renderer.close_group("axis")
 
 
-class _XRuler(_Ruler, XAxis):  # type: ignore[misc]
+class _XRuler(_Ruler, XAxis):
     pass
 
 
-class _YRuler(_Ruler, YAxis):  # type: ignore[misc]
+class _YRuler(_Ruler, YAxis):
     pass
 
 
@@ -191,7 +193,7 @@ class QuickFigure(Figure):
     """All its axes are of the quick kind, those of colour bars too."""
 
     def add_axes(self, *place: Any, **options: Any) -> Any:
-        return super().add_axes(*place, **{"axes_class": _Panel} | options)
+        return super().add_axes(*place, axes_class=_Panel, **options)
 
     def add_subplot(self, *place: Any, **options: Any) -> Any:
-        return super().add_subplot(*place, **{"axes_class": _Panel} | options)
+        return super().add_subplot(*place, axes_class=_Panel, **options)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 import pandas as pd
-import pyarrow.parquet as pq
 
 from spanflow.arrays import Array
 from spanflow.catalogue import Subject
@@ -62,8 +61,9 @@ def types_named(names: Sequence[str], lineages: dict[str, str]) -> set[str]:
 def _cells(results: Results, core: str, subject: Subject, types: set[str]) -> pd.DataFrame:
     """The core's cells, with their types, and whether the feature is about them."""
     assert results.store
-    cells = results.store.read(core).cells
-    table = pq.read_table(results.layout.shared.phenotypes, filters=[("core", "==", core)]).to_pandas()
+    wanted = {"x", "y", subject.domain, *subject.markers}
+    cells = results.store.read(core, [column for column in results.store.columns if column in wanted]).cells
+    table = results.typed_cells.read(core, ["cell_type", "neighbourhood"]).to_pandas(use_threads=False)
     within = table["cell_type"].isin(types).to_numpy() | (not types)
     if subject.domain:
         within &= cells[subject.domain].to_numpy(bool)
@@ -72,22 +72,24 @@ def _cells(results: Results, core: str, subject: Subject, types: set[str]) -> pd
     return cells.assign(**{_TYPE: table["cell_type"].to_numpy(), _WITHIN: within})
 
 
+def _covered(xy: Array, field: Field, radius_um: float) -> Array:
+    return cell_dots(xy, np.ones(len(xy), bool), field, radius_um)
+
+
 def _type_dots(cells: pd.DataFrame, field: Field, colours: dict[str, str], enlarged: bool) -> Array:
     """The cells that matter lie on top, with the rarest uppermost. `enlarged` ones can be seen in a small picture."""
     xy = cells[["x", "y"]].to_numpy()
-    picture = np.where(cell_dots(xy, field, _RADIUS_UM)[..., None], rgb(_OTHER), np.uint8(0))
+    picture = np.where(_covered(xy, field, _RADIUS_UM)[..., None], rgb(_OTHER), np.uint8(0))
     types = cells[_TYPE].fillna("").where(cells[_WITHIN])
     radius = max(_RADIUS_UM, _LEAST_PIXELS * field.pixel_um * enlarged)
     for name in types.value_counts().index:
-        picture[cell_dots(xy[(types == name).to_numpy()], field, radius) > 0] = rgb(
-            colours.get(name, NO_TYPE)
-        )
+        picture[_covered(xy[(types == name).to_numpy()], field, radius)] = rgb(colours.get(name, NO_TYPE))
     return picture
 
 
 def _level_planes(cells: pd.DataFrame, field: Field, markers: Sequence[str]) -> list[Array]:
     """Where there are cells, then each marker's level in those that matter."""
-    dots = cell_dots(cells[["x", "y"]].to_numpy(), field, _RADIUS_UM)
+    dots = cell_dots(cells[["x", "y"]].to_numpy(), np.arange(1, len(cells) + 1), field, _RADIUS_UM)
     levels = (np.r_[np.nan, cells[marker].where(cells[_WITHIN])][dots] for marker in markers)
     return [(dots > 0).astype(float), *levels]
 
@@ -143,10 +145,10 @@ def _stained(results: Results, cores: dict[str, pd.DataFrame], markers: Sequence
         layers = zip(own, (base, *_STAINS), scales, strict=False)
         picture = blend(field, ((plane, colour, low, high) for plane, colour, (low, high) in layers))
         if images and partly:
-            near = cell_dots(
+            near = _covered(
                 cores[core].loc[cores[core][_WITHIN], ["x", "y"]].to_numpy(), field, 2 * _RADIUS_UM
             )
-            light = _DIMMED + (1 - _DIMMED) * cv2.blur((near > 0).astype(np.float32), (5, 5))
+            light = _DIMMED + (1 - _DIMMED) * cv2.blur(near.astype(np.float32), (5, 5))
             picture = (picture * light[..., None]).astype(np.uint8)
         pictures[core] = (picture, _PIXELS * field.pixel_um)
     key = dict(zip(markers, _STAINS, strict=False)) | {"nuclei" if images else "cells": base}

@@ -67,7 +67,8 @@ def leaders(results: Results) -> list[Leader]:
     found = pd.concat([found[backed], found[~backed]])
     chosen: list[Leader] = []
     for _, row in (found[:_CONSIDERED] if len(found) else tested[:1]).iterrows():
-        values = results.features(row["family"])[row["feature"]].replace([np.inf, -np.inf], np.nan).dropna()
+        values = results.table(row["family"])[row["feature"]].reindex(results.cohort.patients)
+        values = values.replace([np.inf, -np.inf], np.nan).dropna()
         if twin := next((leader for leader in chosen if _alike(values, leader.values)), None):
             twin.twins.append(in_words(row["family"], row["feature"]))
         else:

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 from spanflow.cells.domains import DOMAINS
@@ -28,15 +27,17 @@ _SAMPLED_CORES = 30
 def _domains_plot(store: CellStore, names: list[str]) -> Plot:
     cores = {name: store.read(name, ["x", "y", *DOMAINS]).cells for name in names}
     cores = {
-        name: cells.assign(domain=np.array([*DOMAIN_COLOURS])[domain_codes(cells)])
+        name: cells.assign(domain=pd.Categorical.from_codes(domain_codes(cells), list(DOMAIN_COLOURS)))
         for name, cells in cores.items()
     }
-    counts = pd.DataFrame({name: cells["domain"].value_counts() for name, cells in cores.items()}).T
-    colours = {kind: colour for kind, colour in DOMAIN_COLOURS.items() if kind in counts}
+    counts = pd.DataFrame(
+        {name: cells["domain"].value_counts().rename(str) for name, cells in cores.items()}
+    ).T
+    colours = {kind: colour for kind, colour in DOMAIN_COLOURS.items() if counts[kind].any()}
     caption = "Domains, in cores from the fewest cells to the most."
     if any("boundary" in kind for kind in colours):
         caption += " The two boundary colours make the epithelial-stromal domain."
-    numbers = counts.reindex(columns=list(DOMAIN_COLOURS)).fillna(0).astype(int).reset_index(names="core")
+    numbers = counts[list(DOMAIN_COLOURS)].reset_index(names="core")
     return replace(core_maps(cores, "domain", colours, caption), name="domains", numbers=numbers)
 
 

@@ -10,6 +10,7 @@ from spanflow.features.stored import FamilyRecord, load_record, load_table
 from spanflow.formats.cell_store import CellStore
 from spanflow.formats.output import read_csv
 from spanflow.layout import Layout
+from spanflow.report.typed_cells import TypedCells
 from spanflow.study.folder import Study
 from spanflow.validation.cohort import Cohort
 from spanflow.validation.verdict import Verdict, has_signal
@@ -17,9 +18,12 @@ from spanflow.validation.verdict import Verdict, has_signal
 _TEXT = ("patient", "core", "slide", "marker", "feature", "family", "id", "column", "level")
 
 
-def read_validation(layout: Layout, name: str, model: str | None = None) -> pd.DataFrame:
-    table = read_csv(layout.validation(name), _TEXT)
+def _rows_of(table: pd.DataFrame, model: str | None) -> pd.DataFrame:
     return table if model is None else table[table["model"] == model]
+
+
+def read_validation(layout: Layout, name: str, model: str | None = None) -> pd.DataFrame:
+    return _rows_of(read_csv(layout.validation(name), _TEXT), model)
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,8 @@ class Results:
     study: Study
     layout: Layout
     families: list[str]
-    _features: dict[str, pd.DataFrame] = field(default_factory=dict, init=False, repr=False)
+    _tables: dict[str, pd.DataFrame] = field(default_factory=dict, init=False, repr=False)
+    _validation: dict[str, pd.DataFrame] = field(default_factory=dict, init=False, repr=False)
 
     def ran(self, family: str) -> bool:
         return family in self.families and not self.record(family).skipped
@@ -42,12 +47,16 @@ class Results:
         """None without an outcome."""
         return Cohort.load(self.layout) if self.study.has_outcome else None
 
+    def table(self, family: str) -> pd.DataFrame:
+        """The family's features, with a row for each patient who was measured."""
+        if family not in self._tables:
+            self._tables[family] = load_table(family, self.layout)
+        return self._tables[family]
+
     def features(self, family: str) -> pd.DataFrame:
         """With a row for each analysed patient."""
         assert self.cohort
-        if family not in self._features:
-            self._features[family] = load_table(family, self.layout).reindex(self.cohort.patients)
-        return self._features[family]
+        return self.table(family).reindex(self.cohort.patients, copy=False)
 
     @cached_property
     def screen(self) -> pd.DataFrame:
@@ -67,8 +76,15 @@ class Results:
         """The prepared cells, if the study has any."""
         return CellStore(self.layout.prepared_cells) if self.study.source else None
 
+    @cached_property
+    def typed_cells(self) -> TypedCells:
+        assert self.store
+        return TypedCells(self.store, self.layout.shared)
+
     def validation(self, name: str, model: str | None = None) -> pd.DataFrame:
-        return read_validation(self.layout, name, model)
+        if name not in self._validation:
+            self._validation[name] = read_validation(self.layout, name)
+        return _rows_of(self._validation[name], model).copy()
 
     def qc(self, name: str) -> pd.DataFrame:
         return read_csv(self.layout.qc(name), _TEXT)

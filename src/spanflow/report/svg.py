@@ -1,5 +1,7 @@
 """Laying a figure out, and drawing it as SVG at a journal's width."""
 
+# mypy: allow-untyped-calls
+
 import base64
 import io
 import re
@@ -35,7 +37,7 @@ class _Renderer(RendererSVG):
     """It remembers the sizes of texts from figure to figure, and keeps its layers of pixels by their addresses."""
 
     def __init__(self, width: float, height: float, file: io.StringIO, dpi: int) -> None:
-        super().__init__(width, height, file, image_dpi=dpi, metadata={"Date": None})  # type: ignore[no-untyped-call]
+        super().__init__(width, height, file, image_dpi=dpi, metadata={"Date": None})
         self.layers: dict[str, Array] = {}
 
     def get_text_width_height_descent(self, s: str, prop: Any, ismath: Any) -> tuple[float, float, float]:
@@ -55,8 +57,8 @@ class _Renderer(RendererSVG):
             place = Affine2D().scale(1 / columns, 1 / rows) + transform
             looks["style"] = "image-rendering:crisp-edges;image-rendering:pixelated"
             looks["opacity"] = f"{gc.get_alpha():g}"
-        place += Affine2D().translate(x, y - self.height).scale(1, -1)
-        matrix = " ".join(f"{number:.6f}" for number in place.get_matrix()[:2].T.flat)
+        flipped = place + Affine2D().translate(x, y - self.height).scale(1, -1)
+        matrix = " ".join(f"{number:.6f}" for number in flipped.get_matrix()[:2].T.flat)
         self.writer.start("g", **self._get_clip_attrs(gc))
         self.writer.element("image", attrib=looks, transform=f"matrix({matrix})")
         self.writer.end("g")
@@ -89,8 +91,9 @@ def journal_svg(figure: Figure) -> tuple[str, dict[str, Array]]:
     figure.set_dpi(POINTS_AN_INCH)
     _lay_out(figure)
     file = io.StringIO()
-    shapes = _Renderer(*(inches * POINTS_AN_INCH), file, dpi)
-    figure.draw(MixedModeRenderer(figure, *inches, dpi, shapes))
+    shapes = _Renderer(inches[0] * POINTS_AN_INCH, inches[1] * POINTS_AN_INCH, file, dpi)
+    renderer: Any = MixedModeRenderer(figure, inches[0], inches[1], dpi, shapes)
+    figure.draw(renderer)
     shapes.finalize()
     size = f'width="{printed}mm" height="{height * printed / width:.1f}mm"'
     return re.sub(r'width="[\d.]+pt" height="[\d.]+pt"', size, file.getvalue(), count=1), shapes.layers

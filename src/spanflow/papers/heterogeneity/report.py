@@ -4,7 +4,6 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
-import pyarrow.parquet as pq
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from matplotlib.image import AxesImage
@@ -16,6 +15,7 @@ from spanflow.papers.heterogeneity.learner import FAMILY, HeterogeneityModel
 from spanflow.papers.heterogeneity.paths import heterogeneity_table
 from spanflow.report.adjusted import TEXT, adjusted_curves_plot, forest_plot, model_remarks, p_text
 from spanflow.report.blocks import Block, Heading, Plot, Section, Table
+from spanflow.report.discs import discs
 from spanflow.report.results import Results
 from spanflow.report.style import (
     BLUE,
@@ -42,17 +42,15 @@ _CELL_RADIUS_UM = 5
 
 
 def _paint(axis: Axes, cells: pd.DataFrame, marker: str, scale: Normalize) -> AxesImage:
-    """Cells as discs of about their own size, the brightest on top. As shapes they would take seconds to draw."""
-    cells = cells.sort_values(marker)
+    """Cells as discs of about their own size, the brightest on top."""
+    levels = cells[marker].to_numpy(float)
+    order = np.argsort(levels)
     xy = cells[["x", "y"]].to_numpy()
     pixel_um = max(np.ptp(xy, axis=0).max(), 50) / _PIXELS
     radius = np.clip(_CELL_RADIUS_UM / pixel_um, 1, 8)
-    reach = int(radius)
-    disc = np.argwhere(np.hypot(*np.indices((2 * reach + 1,) * 2) - reach) <= radius)
-    corners = ((xy - xy.min(axis=0)) / pixel_um).astype(int)
-    columns, rows = (corners[:, None] + disc).reshape(-1, 2).T
-    picture = np.full((rows.max() + 1, columns.max() + 1), np.nan)
-    picture[rows, columns] = cells[marker].to_numpy().repeat(len(disc))
+    centres = ((xy - xy.min(axis=0)) / pixel_um).astype(int)
+    columns, rows = centres.max(axis=0) + 1
+    picture = discs(centres.take(order, axis=0), levels[order], (rows, columns), radius, empty=np.nan)
     image = axis.imshow(picture, cmap=SEQUENTIAL, norm=scale, interpolation="none")
     scale_bar(axis, 0, len(picture) + 0.06 * _PIXELS, _PIXELS, pixel_um)
     axis.set_axis_off()
@@ -184,7 +182,9 @@ def build(results: Results) -> Section | None:
     examples = _read(results, "examples")
     population = Population(**record.state)
     lead = examples["marker"].iloc[0]
-    cells = {core: population.members(results.store.read(core).cells) for core in examples["core"].unique()}
+    columns = [name for name in results.store.columns if name == lead or name not in results.store.markers]
+    cores = {core: results.store.read(core, columns).cells for core in examples["core"].unique()}
+    cells = {core: own.loc[population.includes(own), ["x", "y", lead]] for core, own in cores.items()}
     blocks: list[Block] = [
         "AUcMean and AUcVar are a marker’s average level and its variance among cells that have neighbours, over "
         "distances up to d_max. “AUcVar(78):Ki67” is Ki67’s up to 78 µm. MSI is the plain mean intensity. "
@@ -205,15 +205,11 @@ def build(results: Results) -> Section | None:
 
 
 def _indices(results: Results, marker: str) -> Plot:
-    """The table has thousands of columns, so only this marker's are read."""
-    path = results.layout.features(FAMILY)
-    names = [name for name in pq.read_schema(path).names if name.partition(":")[2] == marker]
-    table = pd.read_parquet(path, columns=["patient", *names]).set_index("patient")
     d_max = {}
     if results.cohort and not results.cohort.outcome.binary:
         found = _read(results, "biomarkers").set_index("marker")
         d_max = dict(found.loc[found.index == marker, ["index", "d_max"]].to_numpy())
-    return indices_plot(table, marker, d_max)
+    return indices_plot(results.table(FAMILY), marker, d_max)
 
 
 def _independence(cores: pd.DataFrame) -> list[Block]:

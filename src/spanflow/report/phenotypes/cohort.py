@@ -7,7 +7,6 @@ from typing import Self
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from spanflow.cells.intensities import marker_range
 from spanflow.cells.phenotyping import Phenotyping
@@ -15,9 +14,11 @@ from spanflow.formats.cell_store import CellStore
 from spanflow.layout import Layout
 from spanflow.randomness import stream
 from spanflow.report.type_colours import NO_TYPE, type_colours
+from spanflow.report.typed_cells import TypedCells
 from spanflow.study.folder import Study
 
 UNTYPED = "(no type)"
+_NAMES = ("cell_type", "neighbourhood")
 _SAMPLED_CELLS = 60_000
 # A marker sets a type apart if it is this much of its range above the mean of the types.
 _LEAST_LEAD = 0.15
@@ -33,6 +34,7 @@ class TypedCohort:
     study: Study
     layout: Layout
     store: CellStore
+    typed: TypedCells
     phenotyping: Phenotyping
     counts: pd.Series
     sample: pd.DataFrame
@@ -42,26 +44,32 @@ class TypedCohort:
     def read(cls, study: Study, layout: Layout, most_cores: int | None = None) -> Self:
         """With `most_cores`, the sample is from that many, which saves reading the markers of all."""
         store = CellStore(layout.prepared_cells)
-        table = pq.ParquetFile(layout.phenotypes)
-        cores = store.index[store.index["patient"] != ""]
+        typed = TypedCells(store, layout)
+        cores = store.patients_cores
         step = -(-len(cores) // (most_cores or len(cores)))
         share = _SAMPLED_CELLS * step / store.index["cells"].sum()
         rng = stream(study.settings.seed, "phenotype report")
         sampled = []
         levels = []
-        for group in range(0, len(cores), step):
-            name = cores.index[group]
-            cells = _named(table.read_row_group(group, use_threads=False).to_pandas())
-            core = store.read(name, ["x", *store.markers])
-            drawn = rng.random(len(cells)) < share
-            sampled.append(cells[drawn].assign(slide=core.slide))
-            levels.append(core.cells.loc[drawn, store.markers])
+        for name in cores[::step]:
+            cells = typed.read(name)
+            drawn = np.flatnonzero(rng.random(len(cells)) < share)
+            slide = pa.repeat(store.index["slide"][name], len(drawn))
+            sampled.append(cells.take(drawn).cast(typed.schema).append_column("slide", slide))
+            levels.append(store.values(name, store.markers)[drawn])
         order = rng.permutation(sum(map(len, sampled)))
-        shuffled = (pd.concat(parts).iloc[order].reset_index(drop=True) for parts in (sampled, levels))
-        return cls(study, layout, store, Phenotyping.of(store), _counts(table), *shuffled)
+        sample = _named(pa.concat_tables(sampled).take(order).to_pandas(use_threads=False))
+        markers = pd.DataFrame(np.asfortranarray(np.concatenate(levels)[order]), columns=store.markers)
+        counts = _named(typed.counts()).groupby(["core", "cell_type", "neighbourhood"])["count"].sum()
+        return cls(study, layout, store, typed, Phenotyping.of(store), counts, sample, markers)
 
     def cells_of(self, core: str) -> pd.DataFrame:
-        return _named(pq.read_table(self.layout.phenotypes, filters=[("core", "==", core)]).to_pandas())
+        """Their positions, types and neighbourhoods."""
+        cells = self.typed.read(core, ["x", "y", *_NAMES]).to_pandas(use_threads=False)
+        for column in _NAMES:
+            names = cells[column].cat
+            cells[column] = names.set_categories(names.categories.union([UNTYPED]))
+        return _named(cells)
 
     def tally(self, rows: str, columns: str) -> pd.DataFrame:
         """Cells by any two of `core`, `cell_type` and `neighbourhood`."""
@@ -80,7 +88,9 @@ class TypedCohort:
         """The markers that vary, from their 1st percentile (0) to their 99th (1)."""
         ranges = {marker: marker_range(self.levels[marker].to_numpy()) for marker in self.levels}
         ends = pd.DataFrame({marker: found for marker, found in ranges.items() if found}, ["low", "high"])
-        return ((self.levels[ends.columns] - ends.loc["low"]) / np.ptp(ends.to_numpy(), axis=0)).clip(0, 1)
+        low, high = ends.to_numpy(float)
+        scaled = (self.levels[ends.columns].to_numpy() - low) / (high - low)
+        return pd.DataFrame(scaled.clip(0, 1, out=scaled), columns=ends.columns)
 
     @cached_property
     def profiles(self) -> pd.DataFrame:
@@ -115,12 +125,5 @@ class TypedCohort:
         return list(self.sample["cell_type"].value_counts().index)
 
 
-def _counts(table: pq.ParquetFile) -> pd.Series:
-    keys = ["core", "cell_type", "neighbourhood"]
-    batches = (pa.table(batch) for batch in table.iter_batches(columns=keys, use_threads=False))
-    parts = [batch.group_by(keys, use_threads=False).aggregate([([], "count_all")]) for batch in batches]
-    return _named(pa.concat_tables(parts).to_pandas()).groupby(keys)["count_all"].sum().rename("count")
-
-
 def _named(cells: pd.DataFrame) -> pd.DataFrame:
-    return cells.fillna({"cell_type": UNTYPED, "neighbourhood": UNTYPED})
+    return cells.fillna(dict.fromkeys(_NAMES, UNTYPED))

@@ -12,6 +12,7 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
 from spanflow.arrays import Array
+from spanflow.report.discs import discs
 from spanflow.report.style import new_figure, short
 
 WIDTH = 9.0
@@ -68,13 +69,10 @@ class Sheet:
 def dots(places: Array, names: pd.Series, colours: Mapping[str, str], side: int, radius: float) -> Array:
     """A square RGB picture. `places` run from 0 to 1, across and then down, and `radius` is in pixels."""
     palette = (255 * to_rgba_array([*colours.values(), "white"])[:, :3]).round().astype(np.uint8)
-    reach = int(radius)
-    offsets = np.argwhere(np.hypot(*np.indices((2 * reach + 1,) * 2) - reach) <= radius)
-    corners = (places[:, ::-1] * (side - 1 - 2 * reach)).round().astype(int)
-    rows, columns = (corners[:, None] + offsets).reshape(-1, 2).T
-    codes = np.full((side, side), -1)
-    codes[rows, columns] = np.repeat(pd.Index(colours).get_indexer(names), len(offsets))
-    return np.asarray(palette[codes])
+    within = side - 2 * int(radius)
+    centres = (places * (within - 1)).round().astype(int)
+    codes = discs(centres, pd.Index(colours).get_indexer(names), (within, within), radius, empty=-1)
+    return np.asarray(palette.take(codes, axis=0))
 
 
 def shaded_table(shares: pd.DataFrame, scale: str) -> Figure:

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.colors import to_rgba_array
 from matplotlib.patches import Patch
-from scipy.spatial import KDTree
 
 from spanflow.arrays import Array
 from spanflow.errors import counted
@@ -17,6 +16,7 @@ from spanflow.papers.architecture.report.view import LEAST_DOTS, View
 from spanflow.report.blocks import Block, Heading, Plot
 from spanflow.report.style import BLUE, GREY, VERMILION, draw_dots, panels, short
 from spanflow.report.tissue import example_cores, scale_bar
+from spanflow.stats.nearest import Nearest
 
 _PIXELS = 420
 _WIDEST_UM = 1200.0
@@ -25,24 +25,25 @@ _TILE_UM = 16.0
 _IN_LEGEND = 16
 
 
-def _draw_voronoi(axis: Any, cells: pd.DataFrame, colours: Array, title: str) -> None:
+def _draw_voronoi(axis: Any, cells: pd.DataFrame, palette: Array, kinds: Array, title: str) -> None:
     """A large image is cut to the part around its middle cell. Black lines divide the compartments."""
     xy = cells[["x", "y"]].to_numpy()
     side = min(np.ptp(xy, axis=0).max() + 2 * _TILE_UM, _WIDEST_UM)
     centre = (xy.min(axis=0) + xy.max(axis=0)) / 2
-    tree = KDTree(xy)
     if side == _WIDEST_UM:
-        centre = xy[tree.query(np.median(xy, axis=0))[1]]
+        centre = xy[np.hypot(*(xy - np.median(xy, axis=0)).T).argmin()]
         title = f"{title} (part)"
     steps = np.linspace(-side / 2, side / 2, _PIXELS)
     grid = np.stack(np.meshgrid(steps, steps), axis=-1)
-    tile = tree.query(grid + centre, distance_upper_bound=_TILE_UM)[1]
-    image = np.r_[colours, [[1, 1, 1]]][tile]
+    near = np.flatnonzero((np.abs(xy - centre) <= side / 2 + _TILE_UM).all(axis=1))
+    apart, nearest = Nearest(xy[near]).neighbours((grid + centre).reshape(-1, 2), 1)
+    tile = np.where(apart < _TILE_UM, nearest, len(near)).reshape(_PIXELS, _PIXELS)
     edge = (tile != np.roll(tile, 1, axis=0)) | (tile != np.roll(tile, 1, axis=1))
-    image[edge] += 0.3 * (1 - image[edge])
+    plain = np.r_[palette[kinds[near]], [[1, 1, 1]]]
+    shades = (255 * np.r_[plain, plain + 0.3 * (1 - plain)]).astype(np.uint8)
     extent = (-side / 2, side / 2, side / 2, -side / 2)
-    axis.imshow((255 * image).astype(np.uint8), extent=extent, interpolation="none")
-    distance = np.ma.masked_invalid(np.r_[cells["boundary_distance_um"], np.nan][tile])
+    axis.imshow(shades.take(tile + len(plain) * edge, axis=0), extent=extent, interpolation="none")
+    distance = np.ma.masked_invalid(np.r_[cells["boundary_distance_um"].iloc[near], np.nan][tile])
     if distance.count() and distance.min() < 0 < distance.max():
         axis.contour(steps, steps, np.sign(distance), [0], colors="black", linewidths=1)
     scale_bar(axis, -side / 2, 0.54 * side, side)
@@ -61,10 +62,12 @@ def _voronoi_maps(view: View, cores: pd.DataFrame) -> Plot:
     store = CellStore(view.results.layout.family_folder("architecture") / CELLS)
     figure, axes = panels(1, len(examples), width=max(3.2, 4.6 / len(examples)), height=4.2)
     palette = to_rgba_array(list(view.type_colours.values()))[:, :3]
-    shown = {core: store.read(core).cells for core in examples}
+    shown = {
+        core: store.read(core, ["x", "y", "cell_type", "boundary_distance_um"]).cells for core in examples
+    }
     for axis, (core, cells) in zip(axes, shown.items(), strict=True):
-        colours = palette[pd.Index(view.type_colours).get_indexer(cells["cell_type"])]
-        _draw_voronoi(axis, cells, colours, examples[core] + short(core, 20))
+        kinds = pd.Index(view.type_colours).get_indexer(cells["cell_type"])
+        _draw_voronoi(axis, cells, palette, kinds, examples[core] + short(core, 20))
     counts = pd.concat(
         {core: cells["cell_type"].value_counts() for core, cells in shown.items()}, names=["core"]
     )

@@ -9,7 +9,6 @@ import pandas as pd
 from matplotlib.colors import to_rgba_array
 from matplotlib.patches import Patch
 
-from spanflow.features.stored import load_table
 from spanflow.formats.output import read_json
 from spanflow.papers.architecture.features.definitions import Definitions
 from spanflow.papers.architecture.features.tables import SAMPLE, comparison_record, read_table, results_folder
@@ -60,7 +59,7 @@ class View:
 
     @cached_property
     def _features(self) -> pd.DataFrame:
-        return load_table("architecture", self.results.layout).loc[self.groups.index]
+        return self.results.table("architecture").loc[self.groups.index]
 
     @cached_property
     def sample(self) -> pd.DataFrame:
@@ -74,7 +73,7 @@ class View:
 
     def features(self, prefix: str) -> pd.DataFrame:
         """The grouped patients' features that start so, named by the rest."""
-        columns = [column for column in self._features if column.startswith(prefix)]
+        columns = [column for column in self._features.columns.tolist() if column.startswith(prefix)]
         return self._features[columns].rename(columns=lambda name: name.removeprefix(prefix))
 
     def label(self, group: str) -> str:

@@ -86,12 +86,16 @@ class Population:
         kind = "cells" if self.domain == "all" else f"{self.domain.replace('_', '-')} cells"
         return f"{kind} of type {' or '.join(self.cell_types)}" if self.cell_types else kind
 
-    def rows(self, cells: pd.DataFrame) -> Array:
-        """In order of position, so that nothing depends on the order of a file's rows."""
+    def includes(self, cells: pd.DataFrame) -> Array:
         kept = np.ones(len(cells), bool) if self.domain == "all" else cells[self.domain].to_numpy(bool)
         if self.cell_types:
             column = CALLED_TYPE if self.called else "cell_type"
             kept = kept & (cells[column].isin(self.cell_types).to_numpy() if column in cells else False)
+        return kept
+
+    def rows(self, cells: pd.DataFrame) -> Array:
+        """In order of position, so that nothing depends on the order of a file's rows."""
+        kept = self.includes(cells)
         x, y = cells["x"].to_numpy(), cells["y"].to_numpy()
         rows = np.flatnonzero(kept)[order_by(x[kept], y[kept])]
         same = np.flatnonzero((np.diff(x[rows]) == 0) & (np.diff(y[rows]) == 0))

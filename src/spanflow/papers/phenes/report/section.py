@@ -4,8 +4,6 @@ from itertools import product
 
 import pandas as pd
 
-from spanflow.analyses.paths import screen_table
-from spanflow.features.stored import load_table
 from spanflow.formats.output import read_csv
 from spanflow.learners.registry import MODELS
 from spanflow.papers.phenes.features.examples import load_examples
@@ -35,14 +33,14 @@ _TITLES = {
 
 
 def _ratios(results: Results, phenes: pd.Series, binary: bool) -> list[Block]:
-    screen = read_csv(screen_table(results.layout), ("family", "feature"))
+    screen = results.screen
     own = screen[screen["family"] == FAMILY].set_index("feature").reindex(phenes).dropna(subset="ratio")
     return [ratios_plot(own.reset_index(names="feature"), binary)] if len(own) else []
 
 
 def _search(results: Results, cohort: Cohort) -> list[Block]:
     ranking = read_csv(ranking_file(results.layout), ("phene", "twin_of"))
-    values = candidates(load_table(FAMILY, results.layout).reindex(cohort.patients))
+    values = candidates(results.features(FAMILY))
     searched = (
         f"{values.shape[1]:,} phenes vary and are known for at least half of the patients, and were searched."
     )
