@@ -27,6 +27,8 @@ def run_steps(study, results, count):
     from spanflow.study.core_inputs import core_inputs
     from spanflow.study.folder import Study
 
+    if keep_freed_memory := getattr(import_module("spanflow.engine.job"), "keep_freed_memory", None):
+        keep_freed_memory()  # as that version's jobs do
     os.chdir(study)
     opened = Study.open(Path())
     cores = list(core_inputs(opened).values())[: int(count) + 1]

@@ -124,11 +124,13 @@ def run_step(folder, step):
 
     import numba
 
+    from spanflow.engine.job import keep_freed_memory
     from spanflow.formats.images import read_channel
     from spanflow.layout import Layout
     from spanflow.study.core_inputs import core_inputs
     from spanflow.study.folder import Study
 
+    keep_freed_memory()  # as a job does
     os.chdir(folder)
     study = Study.open(Path())
     core = core_inputs(study)["a"]

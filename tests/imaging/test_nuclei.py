@@ -29,6 +29,16 @@ def test_matches_worked_by_hand():
     assert matches(truth, found) == (1, 3, 3)
 
 
+def test_arrows_are_offsets_from_the_centre_in_the_nucleus_own_ellipse():
+    flows = flows_of(LABELS)
+    for label in np.unique(LABELS)[1::7]:
+        rows, columns = np.nonzero(label == LABELS)
+        offsets = np.array([columns.mean() - columns, rows.mean() - rows])
+        variances, axes = np.linalg.eigh(np.cov(offsets, bias=True) + 0.25 * np.eye(2))
+        expected = 0.5 * (axes / np.sqrt(variances)) @ axes.T @ offsets
+        np.testing.assert_allclose(flows[:, rows, columns], expected, atol=1e-6)
+
+
 def test_following_the_true_flows_gives_the_labels_back():
     assert f1(LABELS, follow(flows_of(LABELS), LABELS > 0)) > 0.99
 

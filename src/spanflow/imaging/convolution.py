@@ -13,6 +13,7 @@ import numpy as np
 from spanflow.arrays import Array
 from spanflow.imaging.lanes import (
     LANES,
+    LINE,
     MOST_LANES,
     Lanes,
     address,
@@ -21,6 +22,7 @@ from spanflow.imaging.lanes import (
     larger,
     load,
     multiply_add,
+    prefetch,
     repeated,
     store,
 )
@@ -29,7 +31,6 @@ from spanflow.jit import inner, kernel
 _A, _B = 0.75, 1.5
 _POINTS = np.array([0, _A, -_A, _B, -_B])
 _AT_ONCE = 6  # pixels or squares whose sums fill the registers
-_SQUARES = 2 * _AT_ONCE  # as many as share one pass over the weights
 _BORDER = 1
 Six = tuple[Lanes, Lanes, Lanes, Lanes, Lanes, Lanes]
 
@@ -112,7 +113,7 @@ class Winograd:
         channels = len(self._bias)
         assert source.pixels.shape == target.pixels.shape
         assert source.pixels.shape[2] == channels
-        room = aligned(37 * _SQUARES * channels + 36 * LANES)
+        room = aligned(37 * _AT_ONCE * channels + 36 * LANES)
         room[:] = 0
         weights, bias = address(self._weights), address(self._bias)
         _winograd(source.place, target.place, weights, bias, address(room), add_target, add_source)
@@ -138,10 +139,10 @@ def unfolded(source: Planes, count: int) -> Array:
 @kernel
 def _unfold(padded: Array, target: Array) -> None:
     for y in range(target.shape[1] // 2):
-        for x in range(target.shape[2]):
-            for plane in range(len(target)):
-                target[plane, 2 * y, x] = padded[_BORDER + y, _BORDER + x, 2 * plane]
-                target[plane, 2 * y + 1, x] = padded[_BORDER + y, _BORDER + x, 2 * plane + 1]
+        for pair in range(2 * len(target)):
+            row = target[pair // 2, 2 * y + pair % 2]
+            for x in range(len(row)):
+                row[x] = padded[_BORDER + y, _BORDER + x, pair]
 
 
 @kernel
@@ -240,12 +241,12 @@ def _winograd(
     """In `room` a square has 37 slots of all channels. Its 36 terms fill the last, and each product moves down one."""
     channels, row = source.channels, source.row
     slots = 37 * channels
-    half_done = _SQUARES * slots
+    half_done = _AT_ONCE * slots
     across = (source.width + 3) // 4
     squares = (source.height + 3) // 4 * across
     zero = full(0)
-    for first in range(0, squares, _SQUARES):
-        count = min(_SQUARES, squares - first)
+    for first in range(0, squares, _AT_ONCE):
+        count = min(_AT_ONCE, squares - first)
         for square in range(count):
             top, left = 4 * ((first + square) // across), 4 * ((first + square) % across)
             for lane in range(0, channels, LANES):
@@ -256,21 +257,19 @@ def _winograd(
                 for y in range(6):
                     terms = _to_basis(_load_six(room, half_done + 6 * y * LANES, LANES))
                     _store_six(room, square * slots + (6 * y + 1) * channels + lane, channels, terms)
+        coming = 4 * ((first + count) // across) * row + 4 * ((first + count) % across) * channels
         for term in range(36):
+            # While these products are made, memory brings the next squares: a row of one for each term.
+            ahead = coming + term // 6 * row + 4 * (term % 6) * channels
+            for at in range(ahead, ahead + 4 * channels, LINE):
+                prefetch(source.start, at - row + channels)
+                if term < 24:
+                    prefetch(target.start, at)
             for lane in range(0, channels, LANES):
-                for square in range(0, count, _AT_ONCE):
-                    at = square * slots + term * channels
-                    sums = (zero, zero, zero, zero, zero, zero)
-                    sums = _products(
-                        room,
-                        at + channels,
-                        slots,
-                        weights,
-                        (term * channels + lane) * channels,
-                        channels,
-                        sums,
-                    )
-                    _store_six(room, at + lane, slots, sums)
+                at = term * channels
+                sums = (zero, zero, zero, zero, zero, zero)
+                sums = _products(room, at + channels, slots, weights, (at + lane) * channels, channels, sums)
+                _store_six(room, at + lane, slots, sums)
         for square in range(count):
             top, left = 4 * ((first + square) // across), 4 * ((first + square) % across)
             for lane in range(0, channels, LANES):

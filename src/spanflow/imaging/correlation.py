@@ -54,7 +54,7 @@ def _products(patch: Array, window: Array, offsets: Array, found: Array) -> None
 
 @kernel
 def _correlate(
-    fixed: Array, moving: Array, corners: Array, size: int, offsets: Array, surfaces: Array, spreads: Array
+    fixed: Array, moving: Array, corners: Array, size: int, offsets: Array, surfaces: Array
 ) -> None:
     shifts = surfaces.shape[1]
     side, area = size + shifts - 1, size * size
@@ -83,7 +83,6 @@ def _correlate(
             other = moving[top + y, left : left + side]
             for x in range(side):
                 window[y, x] = other[x] - middle  # keeps single precision's digits
-        spreads[number] = np.sqrt(power / area)
         if not power > 0:
             continue
         _box_sums(window, size, columns, sums)
@@ -95,10 +94,8 @@ def _correlate(
                     surfaces[number, y, x] = products[y * shifts + x] / np.sqrt(power * varied)
 
 
-def correlate_patches(
-    fixed: Array, moving: Array, corners: Array, size: int, reach: int
-) -> tuple[Array, Array]:
-    """Patches x rows x columns of Pearson's r, which is 0 where either side is flat, and each patch's SD.
+def correlate_patches(fixed: Array, moving: Array, corners: Array, size: int, reach: int) -> Array:
+    """Patches x rows x columns of Pearson's r, which is 0 where either side is flat.
 
     `corners` has each patch's top and left in `fixed`. `moving` is larger by `reach` on every side.
     """
@@ -106,6 +103,31 @@ def correlate_patches(
     offsets = (shifts[:, None] * (size + 2 * reach) + shifts).ravel()
     offsets = np.resize(offsets, len(offsets) + -len(offsets) % 4)
     surfaces = np.zeros((len(corners), len(shifts), len(shifts)), np.float32)
-    spreads = np.empty(len(corners))
-    _correlate(fixed, moving, np.ascontiguousarray(corners), size, offsets, surfaces, spreads)
-    return surfaces, spreads
+    _correlate(fixed, moving, np.ascontiguousarray(corners), size, offsets, surfaces)
+    return surfaces
+
+
+@kernel
+def _spreads(image: Array, size: int, spacing: int, columns: Array, spreads: Array) -> None:
+    levels, squares = columns[0], columns[1]
+    for row in range(len(spreads)):
+        for x in range(len(levels)):
+            levels[x] = squares[x] = 0
+        for y in range(row * spacing, row * spacing + size):
+            own = image[y]
+            for x in range(len(levels)):
+                levels[x] += np.float64(own[x])
+                squares[x] += np.float64(own[x]) * np.float64(own[x])
+        for column in range(spreads.shape[1]):
+            level, square = 0.0, 0.0
+            for x in range(column * spacing, column * spacing + size):
+                level += levels[x]
+                square += squares[x]
+            spreads[row, column] = np.sqrt(max(square * size * size - level * level, 0.0)) / (size * size)
+
+
+def patch_spreads(image: Array, size: int, spacing: int) -> Array:
+    """The SD of each square in a grid that starts at the corner. With 16-bit pixels the sums are exact."""
+    spreads = np.empty([len(range(0, side - size + 1, spacing)) for side in image.shape])
+    _spreads(image, size, spacing, np.empty((2, image.shape[1])), spreads)
+    return spreads

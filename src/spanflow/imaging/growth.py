@@ -12,7 +12,7 @@ from spanflow.arrays import Array
 from spanflow.imaging.contrast import stain_range
 from spanflow.imaging.tiles import tiles
 from spanflow.imaging.transform import Transform
-from spanflow.jit import kernel
+from spanflow.jit import inner, kernel
 
 _TILE = 2048
 _DESCENT_COST = 1.2  # of the whole way down from a clear membrane, in budgets
@@ -48,13 +48,15 @@ class Guide:
                 ridge /= around
                 ridge -= 0.1
                 # Only between clear membranes may a cell go further, since only they are sure to stop it.
-                body = cv2.morphologyEx(ridge, cv2.MORPH_CLOSE, np.ones((3 * wide,) * 2, np.uint8), around)
+                clear = np.multiply(ridge, 5, out=around)
+                clear -= 3
+                body = cv2.morphologyEx(_levels(clear), cv2.MORPH_CLOSE, np.ones((3 * wide,) * 2, np.uint8))
                 np.maximum(codes, _levels(ridge)[tile.own_in_whole] << 4 | codes & _LEVELS, out=codes)
             else:
-                body = stain
-            body *= 5
-            body -= 3 if membrane else 0.5
-            np.maximum(codes, codes & _LEVELS << 4 | _levels(body)[tile.own_in_whole], out=codes)
+                stain *= 5
+                stain -= 0.5
+                body = _levels(stain)
+            np.maximum(codes, codes & _LEVELS << 4 | body[tile.own_in_whole], out=codes)
 
 
 def _levels(shares: Array) -> Array:
@@ -82,32 +84,55 @@ def grow_cells(
             budget = plain_um / pixel_size_um + 1e-3
             spent = (owner == 0) * np.float32(budget)
             codes = np.pad(guide.codes[tile.whole], 1)
-            _spread(owner.ravel(), spent.ravel(), codes.ravel(), owner.shape[1], costs, budget)
+            _spread(owner, spent, codes, costs, _DESCENT_COST * budget / _LEVELS)
             labels[tile.own] = owner[1:-1, 1:-1][tile.own_in_whole]
 
 
+@inner
+def _total(spent: float, code_before: int, code: int, step: float, descent_cost: float) -> np.float32:
+    descent = max(float(code_before >> 4) - float(code >> 4), 0.0) * descent_cost
+    return np.float32(spent + step + descent)
+
+
 @kernel
-def _spread(owner: Array, spent: Array, codes: Array, width: int, costs: Array, budget: float) -> None:
-    """Cheapest paths, by sweeping down and up the flattened image. The outermost pixels are only padding."""
-    height = len(owner) // width
-    descent_cost = _DESCENT_COST * budget / _LEVELS
+def _spread(owner: Array, spent: Array, codes: Array, costs: Array, descent_cost: float) -> None:
+    """Cheapest paths, by sweeping down and up the image. The outermost pixels are only padding.
+
+    A row's offers from the row before do not depend on each other, so the compiler makes vectors of them. Of equal
+    offers, the first wins: from beside, straight, from behind, from ahead.
+    """
+    height, width = owner.shape
+    steps = np.empty(width)
+    offers = np.empty(width, np.float32)
+    bidders = np.empty(width, owner.dtype)
     for sweep in range(4):
         way = 1 if sweep % 2 == 0 else -1
         for i in range(1, height - 1):
-            start = i * width if way == 1 else len(owner) - 1 - i * width
+            y = i if way == 1 else height - 1 - i
+            code, own, label = codes[y], spent[y], owner[y]
+            for x in range(width):
+                steps[x] = costs[code[x] & _LEVELS]
+                offers[x] = np.inf
+            for aside, length in ((0, 1.0), (-way, 1.4), (way, 1.4)):
+                their_code = codes[y - way, 1 + aside :]
+                their_spent = spent[y - way, 1 + aside :]
+                their_owner = owner[y - way, 1 + aside :]
+                for x in range(width - 2):
+                    total = _total(
+                        their_spent[x], their_code[x], code[x + 1], length * steps[x + 1], descent_cost
+                    )
+                    bidder, best = their_owner[x], bidders[x + 1]
+                    bidders[x + 1] = bidder if total < offers[x + 1] else best
+                    offers[x + 1] = min(total, offers[x + 1])
             for j in range(1, width - 1):
-                place = start + way * j
-                at = np.uint32(place)
-                least = spent[at]
-                if least == 0:
-                    continue
-                step = costs[codes[at] & _LEVELS]
-                ridge = float(codes[at] >> 4)
-                for back, length in ((1, 1.0), (width, 1.0), (width + 1, 1.4), (width - 1, 1.4)):
-                    before = np.uint32(place - way * back)
-                    if spent[before] < least:
-                        descent = max(float(codes[before] >> 4) - ridge, 0.0) * descent_cost
-                        total = np.float32(spent[before] + length * step + descent)
-                        if total < least:
-                            least = spent[at] = total
-                            owner[at] = owner[before]
+                at = np.uint32(j if way == 1 else width - 1 - j)
+                beside = np.uint32(at - way)
+                least = own[at]
+                if own[beside] < least:
+                    total = _total(own[beside], code[beside], code[at], steps[at], descent_cost)
+                    if total < least:
+                        least = own[at] = total
+                        label[at] = label[beside]
+                if offers[at] < least:
+                    own[at] = offers[at]
+                    label[at] = bidders[at]

@@ -19,6 +19,7 @@ from spanflow.arrays import Array
 
 Lanes = Any
 MOST_LANES = 32
+LINE = 16  # numbers in a line of the processor's cache
 # The processor's features are also part of the key to numba's cache.
 LANES = MOST_LANES if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else MOST_LANES // 2
 
@@ -36,8 +37,8 @@ register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, 
 
 def aligned(count: int) -> Array:
     """Room for that many numbers, starting where a line of the processor's cache does."""
-    room = np.empty(count + 16, np.float32)
-    start = -room.ctypes.data % 64 // 4
+    room = np.empty(count + LINE, np.float32)
+    start = -room.ctypes.data // 4 % LINE
     return room[start : start + count]
 
 
@@ -69,6 +70,18 @@ def _store(_: Any, start: Any, place: Any, values: Any) -> Any:
         builder.store(given[2], builder.bitcast(_pointer(builder, *given[:2]), _VECTOR.as_pointer()), align=4)
 
     return types.none(types.intp, types.intp, _LANES), code
+
+
+def _prefetch(_: Any, start: Any, place: Any) -> Any:
+    def code(context: Any, builder: Any, signature: Any, given: Any) -> None:
+        pointer = builder.bitcast(_pointer(builder, *given), cgutils.voidptr_t)
+        options = [cgutils.int32_t(option) for option in (0, 2, 1)]  # to read, to the second cache, as data
+        kind = ir.FunctionType(ir.VoidType(), [pointer.type, *[cgutils.int32_t] * 3])
+        builder.call(
+            builder.module.declare_intrinsic("llvm.prefetch", [pointer.type], kind), [pointer, *options]
+        )
+
+    return types.none(types.intp, types.intp), code
 
 
 def _repeated(_: Any, start: Any, place: Any) -> Any:
@@ -110,6 +123,7 @@ _as_operator(operator.sub, "fsub")
 # A `start` is an `address`, and a `place` counts numbers from there.
 load = cast(Callable[[int, int], Lanes], intrinsic(_load))
 store = cast(Callable[[int, int, Lanes], None], intrinsic(_store))
+prefetch = cast(Callable[[int, int], None], intrinsic(_prefetch))  # only a hint, so any place will do
 repeated = cast(
     Callable[[int, int], Lanes], intrinsic(_repeated)
 )  # the one number at that place, in every lane

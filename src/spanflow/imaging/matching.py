@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from spanflow.arrays import Array
-from spanflow.imaging.correlation import correlate_patches
+from spanflow.imaging.correlation import correlate_patches, patch_spreads
 from spanflow.imaging.tiles import tiles
 from spanflow.imaging.transform import Transform
 
@@ -112,23 +112,25 @@ def match_patches(fixed: Array, moving: Array, start: Transform, spacing: int, r
         axis=2
     )
     peaks, around = np.zeros(centres.shape), np.zeros((*inside.shape, 3, 3))
-    contrast = np.zeros(inside.shape)
+    contrast = patch_spreads(fixed, PATCH, spacing) * inside
+    # Contrast-weighted, this is the contrast of tissue however much of the image is glass.
+    tissue = contrast > 0.1 * (contrast**2).sum() / max(contrast.sum(), 1e-9)
     side = PATCH + 2 * reach
     # Far-apart patches are resampled one by one, and close ones together.
     for (rows, columns), _ in tiles(inside.shape, 1 if spacing > 3 * side else 1024 // spacing):
+        i, j = np.nonzero(tissue[rows, columns])
+        if not len(i):
+            continue
         top, left = tops[rows.start], lefts[columns.start]
         bottom, right = tops[rows.stop - 1] + PATCH, lefts[columns.stop - 1] + PATCH
         ours = fixed[top:bottom, left:right].astype(np.float32)
         theirs = start.resample(
             moving, (slice(top - reach, bottom + reach), slice(left - reach, right + reach))
         )
-        i, j = np.nonzero(inside[rows, columns])
         nodes = rows.start + i, columns.start + j
-        surfaces, contrast[nodes] = correlate_patches(ours, theirs, np.c_[i, j] * spacing, PATCH, reach)
+        surfaces = correlate_patches(ours, theirs, np.c_[i, j] * spacing, PATCH, reach)
         peaks[nodes], around[nodes] = _peaks(surfaces, reach)
     offset, sharp = _summit(around)
-    # Contrast-weighted, this is the contrast of tissue however much of the image is glass.
-    tissue = contrast > 0.1 * (contrast**2).sum() / max(contrast.sum(), 1e-9)
     score = np.where(tissue, around[..., 1, 1] * sharp, np.nan)
     return Matches(centres, start.to_moving(centres + peaks + offset).reshape(centres.shape), score)
 

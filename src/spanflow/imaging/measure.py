@@ -40,12 +40,13 @@ class CellPixels:
         self.centres, self._covariances = loops.moments(self.xy, self.starts, 4)
 
     @cached_property
-    def ellipses(self) -> tuple[Array, Array]:
-        """The centres and covariances of the nuclei, or of the cells that have none."""
+    def ellipses(self) -> tuple[Array, Array, Array]:
+        """The centres, variances and axes of the nuclei, or of the cells that have none."""
         centres, covariances = loops.moments(self.xy, self.starts, 2)
         without = np.isnan(centres[:, 0])
         centres[without], covariances[without] = self.centres[without], self._covariances[without]
-        return centres, covariances
+        variances, axes = np.linalg.eigh(covariances)
+        return centres, variances, axes
 
     def geometry(self) -> dict[str, Array]:
         size = self.pixel_size_um

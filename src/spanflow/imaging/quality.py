@@ -23,9 +23,8 @@ def quality_index(
     Correlation is blind to a faint ghost of lost tissue, so it is cut where the contrast has changed over
     three times as much as in the core's other cells. It is NaN for a cell that the round did not image.
     """
-    centres, covariances = cells.ellipses
+    centres, variances, axes = cells.ellipses
     centres = (centres - (binning - 1) / 2) / binning
-    variances, axes = np.linalg.eigh(covariances)
     radii = 2 * np.sqrt(np.maximum(variances, 0)) / binning
     matrices = transform.enlarged(1 / binning).around(centres)
 

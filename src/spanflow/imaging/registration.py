@@ -4,7 +4,9 @@ A search over turns finds the tissue in a small copy. Patches matched in ever la
 fit, so lost tissue has no say in it. Where neighbouring patches agree on what is left, that is the local warp.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 
 import cv2
 import numpy as np
@@ -20,6 +22,9 @@ _GOOD_MATCH = 0.7
 _LEAST_MATCHED, _FEWEST_PATCHES = 0.2, 4
 _FEWEST_FOR_MORE = 20  # with fewer patches, a scale or a warp would fit their errors
 _MOST_STRAIN, _MOST_PASSES = 0.1, 6
+
+# Gives one image, made smaller by a factor.
+Shrinker = Callable[[int], Array]
 
 
 class RoundFailed(BadCore):
@@ -48,6 +53,7 @@ class Reference:
         self._binning = binning
         self._size = binning * pixel_size_um
         self._searches: dict[int, Search] = {}
+        self._shrunk = _shrinker(fixed)
 
     def register(self, moving: Array) -> Transform:
         """From what `soften` made of a round's stain. The transform is in the images' own pixels."""
@@ -57,25 +63,29 @@ class Reference:
             raise RoundFailed(f"an image under {PATCH + 8} pixels a side is too small to register")
         coarsest = max(1, min(round(max(fixed.shape) / _SEARCH_SIDE), shortest // 64))
         if coarsest not in self._searches:
-            self._searches[coarsest] = Search(shrink(fixed, coarsest))
-        small = shrink(moving, coarsest)
+            self._searches[coarsest] = Search(self._shrunk(coarsest))
+        shrunk = _shrinker(moving)
         for turns in (_USUAL_TURNS, _ALL_TURNS):
-            start = self._searches[coarsest].best(small, turns).enlarged(coarsest)
-            if transform := _refine(fixed, moving, start, coarsest):
+            start = self._searches[coarsest].best(shrunk(coarsest), turns).enlarged(coarsest)
+            if transform := _refine(self._shrunk, shrunk, start, coarsest):
                 found = replace(transform, residual_um=transform.residual_um * self._size)
                 return found.enlarged(self._binning)
         raise RoundFailed("its nuclear stain does not match the reference round's")
 
 
-def _refine(fixed: Array, moving: Array, transform: Transform, factor: int) -> Transform | None:
+def _shrinker(image: Array) -> Shrinker:
+    return cache(lambda factor: shrink(image, factor) if factor > 1 else image)
+
+
+def _refine(fixed: Shrinker, moving: Shrinker, transform: Transform, factor: int) -> Transform | None:
     while True:
-        ours, theirs = (shrink(image, factor) if factor > 1 else image for image in (fixed, moving))
+        ours, theirs = fixed(factor), moving(factor)
         spacing = max(min(PATCH // 2, min(ours.shape) // 8), int(np.sqrt(ours.size / 120)))
         fitted = _fit(match_patches(ours, theirs, transform.enlarged(1 / factor), spacing, 8))
         # A sparse grid can miss a small piece of tissue, so failure is judged on the dense one.
         transform = fitted.enlarged(factor) if fitted else transform
         if factor == 1:
-            return _with_warp(fixed, moving, transform)
+            return _with_warp(ours, theirs, transform)
         factor = max(1, factor // 4) if factor > 5 else 1
 
 
