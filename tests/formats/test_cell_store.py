@@ -35,6 +35,8 @@ def test_missing_values_are_read_back(tmp_path, nulls):
     store = CellStore(path)
     core = store.read("c")
     assert (core.patient, core.slide) == ("p", "s")
+    store.index = store.index.assign(patient="owner")  # as when a patient's cores are measured apart
+    assert store.read("c").patient == "owner"
     assert core.cells[["area_um2", "cell_type", "C"]].isna().all(axis=None)
     pd.testing.assert_frame_equal(core.cells[cells.columns], cells, check_dtype=False)
     np.testing.assert_array_equal(store.values("c", ["B", "C", "A"]), [[np.nan, np.nan, 5], [7, np.nan, 6]])

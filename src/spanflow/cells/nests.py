@@ -20,11 +20,15 @@ def nests(window: TissueWindow, xy: Array, *members: Array) -> list[Array]:
     nearest = ndimage.distance_transform_edt(
         cells.reshape(window.mask.shape) == 0, return_distances=False, return_indices=True
     )
+    nearest = nearest[0] * window.mask.shape[1] + nearest[1]
     found = []
     for member in members:
-        share = (np.bincount(at, member, window.mask.size) / cells.clip(1)).reshape(window.mask.shape)
-        smooth = ndimage.gaussian_filter(share[tuple(nearest)].astype(np.float32), _NEST_UM / window.pixel_um)
+        if not member.any():
+            found.append(np.zeros_like(window.mask))
+            continue
+        share = (np.bincount(at[member], minlength=len(cells)) / cells.clip(1)).astype(np.float32)
+        smooth = ndimage.gaussian_filter(share.take(nearest), _NEST_UM / window.pixel_um)
         _, labels, stats, _ = cv2.connectedComponentsWithStats((window.mask & (smooth > 0.5)).view(np.uint8))
         large = stats[:, cv2.CC_STAT_AREA] * window.pixel_um**2 >= _LEAST_NEST_UM2
-        found.append(large[labels] & (labels > 0))
+        found.append(large.take(labels) & (labels > 0))
     return found

@@ -12,6 +12,7 @@ If its features' names are known before the run, `feature_names(description, set
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -63,16 +64,19 @@ class ByCore(Generic[Learned, Measured]):
     """An `extract` in three stages: `learn` from the cohort, `measure` some cores, and `gather` all cores' measures.
 
     What one stage gives the next may pass through a file, and must hold no settings. Only `gather` writes to the
-    job's folder. It gets the measures in the order of the cores' names.
+    job's folder. It gets the measures in the order of the cores' names. `columns` lists those of the cells that
+    `measure` reads, which by default are all.
     """
 
     learn: Callable[[FamilyJob], Learned]
     measure: Callable[[FamilyJob, Learned, Iterable[Core]], Iterator[Measured]]
     gather: Callable[[FamilyJob, Learned, Iterable[Measured]], Features]
+    columns: Callable[[CellStore], list[str]] = attrgetter("columns")
 
     def __call__(self, job: FamilyJob) -> Features:
         learned = self.learn(job)
-        return self.gather(job, learned, self.measure(job, learned, job.store.cores()))
+        cores = job.store.cores(self.columns(job.store))
+        return self.gather(job, learned, self.measure(job, learned, cores))
 
 
 def pool_by_patient(cores: Iterable[tuple[str, Array, Array | float]], columns: list[str]) -> pd.DataFrame:

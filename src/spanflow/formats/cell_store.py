@@ -80,15 +80,12 @@ class CellStore:
             .set_index("core")
             .sort_index()
         )
-        self._listed = {
-            core: (group, patient, slide) for group, (core, patient, slide, _) in enumerate(metadata["cores"])
-        }
 
     def _table(self, name: str, columns: Sequence[str] | None) -> pa.Table:
-        return self._file.read_row_group(self._listed[name][0], columns=columns, use_threads=False)
+        return self._file.read_row_group(self.index.at[name, "group"], columns=columns, use_threads=False)
 
     def read(self, name: str, columns: Sequence[str] | None = None) -> Core:
-        _, patient, slide = self._listed[name]
+        patient, slide = (self.index.at[name, column] for column in ("patient", "slide"))
         return Core(name, patient, slide, self._table(name, columns).to_pandas(use_threads=False))
 
     def values(self, name: str, markers: Sequence[str]) -> Array:

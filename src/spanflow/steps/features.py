@@ -41,10 +41,10 @@ def measure_part(
 ) -> None:
     job = _job(name, settings, layout, frozen)
     (learned,) = load_each(learned_file(name, layout))
-    cores = map(job.store.read, cores_of_part(job.store, part, parts))
-    measures = (
-        () if isinstance(learned, Skipped) else FAMILIES[name].load().extract.measure(job, learned, cores)
-    )
+    extract = FAMILIES[name].load().extract
+    columns = extract.columns(job.store)
+    cores = (job.store.read(core, columns) for core in cores_of_part(job.store, part, parts))
+    measures = () if isinstance(learned, Skipped) else extract.measure(job, learned, cores)
     save_each(measures, part_file(name, part, parts, layout))
 
 

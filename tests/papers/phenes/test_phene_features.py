@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from running import QUICK, configure, to_features, to_models
+from scipy.ndimage import distance_transform_edt, gaussian_filter
 from scipy.spatial.distance import cdist
 from skimage.feature import graycoprops
 
@@ -12,7 +13,7 @@ from spanflow.errors import InputError
 from spanflow.features.stored import load_record, load_table
 from spanflow.papers.phenes.features.cooccurrence import cooccurrence_phenes, pair_counts
 from spanflow.papers.phenes.features.names import meaning
-from spanflow.papers.phenes.features.regions import from_glands
+from spanflow.papers.phenes.features.regions import around_tumour, from_glands
 from spanflow.papers.phenes.paths import ranking_file
 from spanflow.papers.phenes.report import section as report_section
 from spanflow.papers.phenes.steps import discover_phenes
@@ -49,6 +50,18 @@ def test_regions_around_a_round_tumour_have_the_papers_widths():
     rings = {"tumour": (0, 400), "border": (343.75, 456.25), "band1": (400, 512.5), "band2": (400, 625)}
     for name, (inner, outer) in (rings | {"healthy": (800, 900), "stroma": (400, 800)}).items():
         assert masks[name].sum() * 6.25**2 == pytest.approx(np.pi * (outer**2 - inner**2), rel=0.05), name
+
+
+@pytest.mark.parametrize("band_um", [5, 43.75, 112.5])
+def test_the_border_and_bands_are_as_a_distance_transform_gives_them(band_um):
+    field = gaussian_filter(np.random.default_rng(0).normal(size=(2, 90, 120)), (0, 6, 6))
+    window = TissueWindow(field[0] > -0.04, np.zeros(2), 6.25)
+    tumour, rest = window.mask & (field[1] > 0.03), window.mask & (field[1] <= 0.03)
+    outward, inward = ((distance_transform_edt(~side) - 0.5) * 6.25 for side in (tumour, rest))
+    border, first, second = around_tumour(window, tumour, rest, band_um).values()
+    assert (border == window.mask & (np.where(tumour, inward, outward) <= band_um / 2)).all()
+    assert (first == rest & (outward <= band_um)).all()
+    assert (second == rest & (outward <= 2 * band_um)).all()
 
 
 def test_counts_densities_ratios_and_distances_by_brute_force(tmp_path):

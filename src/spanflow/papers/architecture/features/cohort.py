@@ -17,7 +17,7 @@ from spanflow.cells.thresholds import Thresholds
 from spanflow.cells.window import tissue_window
 from spanflow.errors import BadCore, InputError, Skipped, some
 from spanflow.features.base import FamilyJob, Features, pool_by_patient
-from spanflow.formats.cell_store import CellsDescription, Core, store_schema, write_store
+from spanflow.formats.cell_store import CellsDescription, Core, positions, store_schema, write_store
 from spanflow.formats.exclusions import Exclusion
 from spanflow.formats.geojson_regions import region_files
 from spanflow.formats.output import write_parquet
@@ -120,7 +120,7 @@ class _Measurer:
             raise BadCore(f"{len(typed.kind)} of its {len(core.cells)} cells have a type")
         graph = TypedGraph.of(contact_graph(typed.xy, settings.radius_um), typed.kind, len(typed.types))
         triangles = triangles_of(typed.xy)
-        window = tissue_window(np.column_stack([core.cells["x"].to_numpy(), core.cells["y"].to_numpy()]))
+        window = tissue_window(positions(core.cells))
         typed.composition(window.area_um2 / 1e6)
         typed.entropies()
         apart = typed.core_class(graph) == COMPARTMENTALIZED

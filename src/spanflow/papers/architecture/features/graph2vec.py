@@ -38,23 +38,25 @@ def subtree_words(edges: Array, kind: Array) -> Array:
 @kernel
 def _descend(graphs: Array, vocabulary: Array, owners: Array, words: Array, rates: Array) -> None:
     """Skip-gram steps. A row of `words` has a word of the graph in `owners`, and then noise words."""
-    change = np.zeros(DIMENSIONS, np.float32)
+    # A loop of known length would be unrolled, and then be done one number at a time.
+    dimensions = graphs.shape[1]
+    change = np.zeros(dimensions, np.float32)
     for step in range(len(owners)):
-        graph = owners[step]
-        change[:] = 0
+        graph = np.uint64(owners[step])
         for place in range(words.shape[1]):
-            word = words[step, place]
-            if place and word == words[step, 0]:
+            word = np.uint64(words[step, place])
+            if place and words[step, place] == words[step, 0]:
                 continue
             product = np.float32(0)
-            for d in range(DIMENSIONS):
+            for d in range(dimensions):
                 product += graphs[graph, d] * vocabulary[word, d]
             error = np.float32(rates[step] * ((place == 0) - 1 / (1 + np.exp(-product))))
-            for d in range(DIMENSIONS):
+            for d in range(dimensions):
                 change[d] += error * vocabulary[word, d]
                 vocabulary[word, d] += error * graphs[graph, d]
-        for d in range(DIMENSIONS):
+        for d in range(dimensions):
             graphs[graph, d] += change[d]
+            change[d] = 0
 
 
 def embed(documents: list[Array], rng: np.random.Generator) -> Array:

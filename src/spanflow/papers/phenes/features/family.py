@@ -11,7 +11,7 @@ import pandas as pd
 from spanflow.cells.cell_types import typing_files, typing_obstacle
 from spanflow.errors import InputError, some
 from spanflow.features.base import ByCore, FamilyJob, Features
-from spanflow.formats.cell_store import CellsDescription, Core
+from spanflow.formats.cell_store import CellsDescription, CellStore, Core, positions
 from spanflow.formats.exclusions import Exclusion
 from spanflow.settings import Settings
 
@@ -117,7 +117,7 @@ def _measure(job: FamilyJob, learned: _Learned, cores: Iterable[Core]) -> Iterat
     for core in (core for core in cores if core.name in wanted):
         regions = source.regions_of(core)
         regions = drawings.redraw(core, regions) if drawings else regions
-        xy = core.cells[["x", "y"]].to_numpy()
+        xy = positions(core.cells)
         sums = core_sums(xy, source.members(core, catalogue.types), regions, catalogue, job.settings.phenes)
         example = None
         if core.name in examples:
@@ -151,4 +151,10 @@ def _gather(job: FamilyJob, learned: _Learned, cores: Iterable[_Measured]) -> Fe
     return Features(table, state, offered, _notes(catalogue, source), exclusions)
 
 
-extract = ByCore(_learn, _measure, _gather)
+def _columns(store: CellStore) -> list[str]:
+    from spanflow.cells.neighbourhoods import typing_columns
+
+    return typing_columns(store)
+
+
+extract = ByCore(_learn, _measure, _gather, _columns)

@@ -2,15 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import cv2
 import numpy as np
-import pandas as pd
 import shapely
 
 from spanflow.arrays import Array
 from spanflow.cells.window import TissueWindow
+from spanflow.stats.dilation import dilated
 
 TISSUE, TUMOUR, HEALTHY, STROMA = "tissue", "tumour", "healthy", "stroma"
 AROUND_TUMOUR = ("border", "band1", "band2")
@@ -29,32 +30,38 @@ class CoreRegions:
     glands: Array
 
 
-def _distance_to(mask: Array, pixel_um: float) -> Array:
-    """From each pixel's centre to the mask's edge."""
-    if not mask.any():
-        return np.full(mask.shape, np.inf, np.float32)
-    steps = cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
-    return np.asarray((steps - 0.5) * pixel_um)
+@lru_cache(32)
+def _quarter_disc(reach_um: float, pixel_um: float) -> Array:
+    across = np.arange(int(reach_um / pixel_um) + 2)
+    steps = np.sqrt(across[:, None] ** 2 + across**2).astype(np.float32)
+    return np.asarray((steps - 0.5) * pixel_um <= reach_um)
+
+
+def _within(reach_um: float, mask: Array, pixel_um: float) -> Array:
+    """The pixels whose centre is in the mask, or no further than that from its edge."""
+    return dilated(mask, _quarter_disc(reach_um, pixel_um)) if mask.any() else np.zeros_like(mask)
 
 
 def _opened(mask: Array, pixel_um: float) -> Array:
-    return _distance_to(_distance_to(~mask, pixel_um) > _OPENING_UM, pixel_um) <= _OPENING_UM
+    return _within(_OPENING_UM, ~_within(_OPENING_UM, ~mask, pixel_um), pixel_um)
 
 
 def _joined(glands: Array, barred: Array, pixel_um: float) -> Array:
     """A closing, then an opening."""
+    if not glands.any():
+        return np.zeros_like(glands)
     margin = int(_CLOSING_UM / pixel_um) + 2
-    grown = _distance_to(np.pad(glands, margin), pixel_um) <= _CLOSING_UM
-    closed = (_distance_to(~grown, pixel_um) > _CLOSING_UM)[margin:-margin, margin:-margin] & ~barred
+    grown = _within(_CLOSING_UM, np.pad(glands, margin), pixel_um)
+    closed = ~_within(_CLOSING_UM, ~grown, pixel_um)[margin:-margin, margin:-margin] & ~barred
     return _opened(closed, pixel_um)
 
 
 def around_tumour(window: TissueWindow, tumour: Array, stroma: Array, band_um: float) -> dict[str, Array]:
     """The bands reach into the stroma. The border lies across the tumour's edge, where that meets tissue."""
     rest = window.mask & ~tumour
-    outward, inward = _distance_to(tumour, window.pixel_um), _distance_to(rest, window.pixel_um)
-    border = window.mask & (np.where(tumour, inward, outward) <= band_um / 2)
-    bands = (stroma & (outward <= band_um), stroma & (outward <= 2 * band_um))
+    outward, inward = (_within(band_um / 2, side, window.pixel_um) for side in (tumour, rest))
+    border = window.mask & outward & (inward | ~tumour)
+    bands = (stroma & _within(reach, tumour, window.pixel_um) for reach in (band_um, 2 * band_um))
     return dict(zip(AROUND_TUMOUR, (border, *bands), strict=True))
 
 
@@ -69,19 +76,20 @@ def _without_stromal_cells(
 
 
 def from_glands(
-    window: TissueWindow, cancerous: Array, healthy: Array, band_um: float, cells: pd.DataFrame | None = None
+    window: TissueWindow,
+    cancerous: Array,
+    healthy: Array,
+    band_um: float,
+    cells: tuple[Array, Array, Array] | None = None,
 ) -> dict[str, Array]:
-    """Given the prepared `cells`, stroma must hold stromal cells."""
+    """Given the `cells`' positions, and which are stromal and which epithelial, stroma must hold stromal cells."""
     tumour = _joined(cancerous, healthy, window.pixel_um) & window.mask
     # A sliver between the tumour and the glass is no stroma, and must not give the tumour a border there.
     rest = window.mask & ~tumour
     slivers = rest & ~_opened(rest, window.pixel_um) & ~healthy
-    tumour |= slivers & (_distance_to(tumour, window.pixel_um) <= 2 * _OPENING_UM)
+    tumour |= slivers & _within(2 * _OPENING_UM, tumour, window.pixel_um)
     if cells is not None:
-        kinds = cells["stromal"].to_numpy(bool), cells["epithelial"].to_numpy(bool)
-        bare = _without_stromal_cells(
-            window, window.mask & ~tumour & ~healthy, cells[["x", "y"]].to_numpy(), *kinds
-        )
+        bare = _without_stromal_cells(window, window.mask & ~tumour & ~healthy, *cells)
         tumour |= bare & tumour.any()
     healthy = _joined(healthy, tumour, window.pixel_um) & window.mask & ~tumour
     stroma = window.mask & ~tumour & ~healthy
@@ -102,6 +110,8 @@ def from_drawing(window: TissueWindow, drawn: Mapping[str, Any], band_um: float)
 
 
 def nest_table(window: TissueWindow, mask: Array, cancerous: bool) -> Array:
+    if not mask.any():
+        return np.zeros((0, 4))
     _, _, stats, centres = cv2.connectedComponentsWithStats(mask.view(np.uint8))
     area = stats[1:, cv2.CC_STAT_AREA] * window.pixel_um**2
     table = np.c_[window.origin + (centres[1:] + 0.5) * window.pixel_um, area, np.full(len(area), cancerous)]

@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
-import pandas as pd
 import shapely
 import tifffile
 
@@ -16,7 +15,7 @@ from spanflow.cells.phenotyping import typed_phenotyping
 from spanflow.cells.window import TissueWindow, tissue_window
 from spanflow.errors import InputError, choices, some
 from spanflow.features.base import FamilyJob
-from spanflow.formats.cell_store import Core
+from spanflow.formats.cell_store import CALLED_TYPE, Core, positions
 from spanflow.formats.core_records import StackRecord
 from spanflow.formats.geojson_regions import read_regions, region_files
 from spanflow.formats.output import read_csv, read_json
@@ -68,14 +67,14 @@ class TableSource:
 
     def members(self, core: Core, populations: list[str]) -> Array:
         """Cells x populations."""
-        codes = pd.Index(self.typing.types).get_indexer(populations)
-        return np.asarray(self.typing.apply(core.cells).codes[:, None] == codes)
+        kind = self.typing.apply(core.cells).codes
+        return np.array([kind == self.typing.types.index(name) for name in populations]).T
 
     def pixel_size(self, core: str) -> float | None:
         return self.pixel_size_um
 
     def regions_of(self, core: Core) -> CoreRegions:
-        xy = core.cells[["x", "y"]].to_numpy()
+        xy = positions(core.cells)
         window = tissue_window(xy, pixel_um=stack_files.TISSUE_MAP_UM)
         if TUMOUR not in self.regions:
             return CoreRegions(window, {TISSUE: window.mask}, _NO_GLANDS)
@@ -85,7 +84,7 @@ class TableSource:
         epithelial = core.cells["epithelial"].to_numpy(bool)
         cancerous, healthy = nests(window, xy, epithelial & ~normal, normal)
         glands = np.r_[parts.nest_table(window, cancerous, True), parts.nest_table(window, healthy, False)]
-        cells = core.cells.assign(epithelial=epithelial & ~normal) if self.strict else None
+        cells = (xy, core.cells["stromal"].to_numpy(bool), epithelial & ~normal) if self.strict else None
         masks = parts.from_glands(window, cancerous, healthy, self.settings.band_um, cells)
         return CoreRegions(window, masks, glands)
 
@@ -169,6 +168,7 @@ class Drawings:
 
 def commonest(job: FamilyJob, source: Source) -> list[str]:
     """The populations, the most numerous first."""
-    cores = job.store.cores(typing_columns(job.store))
+    called = isinstance(source, TableSource) and CALLED_TYPE in job.store.columns
+    cores = job.store.cores([CALLED_TYPE] if called else typing_columns(job.store))
     counts = np.sum([source.members(core, source.populations).sum(axis=0) for core in cores], 0)
     return [name for _, name in sorted(zip(-counts, source.populations, strict=True))]
