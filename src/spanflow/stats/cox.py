@@ -12,6 +12,7 @@ from scipy import special
 
 from spanflow.arrays import Array
 from spanflow.errors import FitFailed
+from spanflow.jit import inner, kernel
 from spanflow.stats.outcome import Outcome
 from spanflow.stats.survival import kaplan_meier
 
@@ -52,27 +53,58 @@ class CoxFit:
         }
 
 
-def _stratum_terms(x: Array, time: Array, event: Array, beta: Array) -> _EventTerms:
-    """Patients come in order of time."""
-    score = x @ beta
-    score -= score.max()
-    risk = np.exp(score)
-    times = time[event]
-    first_at_risk = np.searchsorted(time, times)
-    _, first, tie, size = np.unique(times, return_index=True, return_inverse=True, return_counts=True)
-    # Efron takes a growing share of the tied events out of the risk set.
-    share = (np.arange(len(times)) - first[tie]) / size[tie]
+@inner
+def _add_moments(moments: Array, x: Array, patient: int, risk: float) -> None:
+    """The last row gathers the weighted sums of the covariates, and then the total weight."""
+    size = x.shape[1]
+    for j in range(size):
+        weighted = risk * x[patient, j]
+        moments[size, j] += weighted
+        for k in range(j + 1):
+            moments[j, k] += weighted * x[patient, k]
+    moments[size, size] += risk
 
-    def at_risk(values: Array) -> Array:
-        tied = np.add.reduceat(values[event], first)[tie]
-        return np.asarray(np.cumsum(values[::-1], axis=0)[::-1][first_at_risk] - (share * tied.T).T)
 
-    weighted = risk[:, None] * x
-    total = at_risk(risk)
-    mean = at_risk(weighted) / total[:, None]
-    square = at_risk(weighted[:, :, None] * x[:, None]) / total[:, None, None]
-    variance = square - mean[:, :, None] * mean[:, None]
-    return _EventTerms(times, score[event] - np.log(total), x[event] - mean, variance)
+@kernel
+def _fill_terms(x: Array, time: Array, event: Array, bounds: Array, score: Array, terms: _EventTerms) -> None:
+    """Patients come by stratum, and then in order of time. `bounds` has each stratum's first row, and the end."""
+    _, log_likelihood, gradient, information = terms
+    size = x.shape[1]
+    at_risk, tied = np.zeros((size + 1, size + 1)), np.zeros((size + 1, size + 1))
+    mean = np.zeros(size)
+    row = len(log_likelihood)
+    for stratum in range(len(bounds) - 2, -1, -1):
+        start, stop = bounds[stratum], bounds[stratum + 1]
+        top = -np.inf
+        for i in range(start, stop):
+            top = max(top, score[i])
+        at_risk.fill(0.0)
+        events = 0
+        for i in range(stop - 1, start - 1, -1):
+            risk = np.exp(score[i] - top)
+            _add_moments(at_risk, x, i, risk)
+            if event[i]:
+                _add_moments(tied, x, i, risk)
+                events += 1
+                row -= 1
+                log_likelihood[row] = score[i] - top
+                for j in range(size):
+                    gradient[row, j] = x[i, j]
+            if events and (i == start or time[i - 1] != time[i]):
+                for gone in range(events):
+                    share = (
+                        gone / events
+                    )  # Efron takes a growing share of the tied events out of the risk set
+                    total = at_risk[size, size] - share * tied[size, size]
+                    log_likelihood[row + gone] -= np.log(total)
+                    for j in range(size):
+                        mean[j] = (at_risk[size, j] - share * tied[size, j]) / total
+                        gradient[row + gone, j] -= mean[j]
+                        for k in range(j + 1):
+                            variance = (at_risk[j, k] - share * tied[j, k]) / total - mean[j] * mean[k]
+                            information[row + gone, j, k] = information[row + gone, k, j] = variance
+                tied.fill(0.0)
+                events = 0
 
 
 def fit_cox(x: Array, outcome: Outcome, strata: Array | None = None) -> CoxFit:
@@ -80,15 +112,21 @@ def fit_cox(x: Array, outcome: Outcome, strata: Array | None = None) -> CoxFit:
     x = np.asarray(x, float).reshape(len(outcome), -1)
     x = x - x.mean(axis=0)
     labels = np.zeros(len(x)) if strata is None else np.asarray(strata)
-    order = np.argsort(outcome.time, kind="stable")
-    groups = [order[labels[order] == label] for label in np.unique(labels[outcome.event])]
-    if not groups:
+    if not outcome.event.any():
         raise FitFailed("there are no events")
+    order = np.lexsort((outcome.time, labels))
+    labels = labels[order]
+    bounds = np.flatnonzero(np.concatenate([[True], labels[1:] != labels[:-1], [True]]))
+    ordered = np.ascontiguousarray(x[order])
+    time = outcome.time[order].astype(float)
+    event = outcome.event[order]
+    times = time[event]
 
     def evaluate(beta: Array) -> _EventTerms:
+        terms = _EventTerms(times, *(np.empty((len(times), *beta.shape * axes)) for axes in range(3)))
         with np.errstate(all="ignore"):
-            parts = [_stratum_terms(x[g], outcome.time[g], outcome.event[g], beta) for g in groups]
-        return _EventTerms(*map(np.concatenate, zip(*parts, strict=True)))
+            _fill_terms(ordered, time, event, bounds, ordered @ beta, terms)
+        return terms
 
     beta = np.zeros(x.shape[1])
     scale = x.std(axis=0)
@@ -124,5 +162,10 @@ def proportional_hazards_test(fit: CoxFit, terms: list[list[int]] | None = None)
     cross, own = (np.tensordot(weight, fit.terms.information, 1) for weight in (time, time**2))
     variance = own - cross @ fit.covariance @ cross
     tested = [*(terms or [[column] for column in range(p)]), list(range(p))]
-    chi2 = np.array([gradient[t] @ np.linalg.pinv(variance[np.ix_(t, t)]) @ gradient[t] for t in tested])
+    chi2 = np.array([gradient[t] @ _pseudo_inverse(variance[t][:, t]) @ gradient[t] for t in tested])
     return chi2, special.chdtrc([len(t) for t in tested], chi2)
+
+
+def _pseudo_inverse(matrix: Array) -> Array:
+    """Most terms have one column, for which NumPy's would take longer than the rest of the test."""
+    return np.asarray(1 / matrix if matrix.shape == (1, 1) and matrix[0, 0] else np.linalg.pinv(matrix))

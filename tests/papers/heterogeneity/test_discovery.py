@@ -166,6 +166,6 @@ def test_the_supremum_test_holds_its_level_with_tied_times():
     for _ in range(150):
         outcome = simulate_outcome(np.zeros(300), 0.3, rng)
         fit = fit_time_varying(rng.normal(size=300), Outcome(np.ceil(outcome.time), outcome.event), 60)
-        p_values.append(supremum_test(fit, 1, 200, rng)[1])
+        p_values.append(supremum_test(fit, 1, rng.normal(size=(fit.influence.shape[2], 200)))[1])
     assert np.mean(np.array(p_values) <= 0.05) <= 0.09
     assert np.mean(p_values) == pytest.approx(0.5, abs=0.1)

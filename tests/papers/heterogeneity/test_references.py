@@ -108,7 +108,9 @@ def test_supremum_tests(reference, name):
     outcome = Outcome(data["time"], data["status"])
     fit = fit_time_varying(data[expected["term"][1:]], outcome, expected["max_time"], expected["bandwidth"])
     for term in range(len(expected["term"])):
-        statistic, p = supremum_test(fit, term, 2000, np.random.default_rng(term))
+        statistic, p = supremum_test(
+            fit, term, np.random.default_rng(term).normal(size=(fit.influence.shape[2], 2000))
+        )
         assert statistic == pytest.approx(expected["supremum"][term], rel=1e-5)
         assert p == pytest.approx(expected["supremum_p"][term], abs=0.05)
     if "time" in expected:

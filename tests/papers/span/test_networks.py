@@ -29,6 +29,25 @@ def test_the_distance_between_two_normal_groups_is_near_its_true_value():
     assert js_distances(values, labels[None])[0] == pytest.approx(expected, abs=0.05)
 
 
+def test_distances_are_those_of_each_pair_among_its_own_patients():
+    rng = np.random.default_rng(1)
+    values = np.where(rng.random((60, 400)) < np.linspace(0, 1, 400), np.nan, rng.normal(size=(60, 400)))
+    labels = rng.permuted(np.tile(np.arange(60) < 25, (3, 1)), axis=1)
+    found = js_distances(values, labels)
+    for pair in range(0, 400, 19):
+        known = ~np.isnan(values[:, pair])
+        smaller = np.bincount(labels[0, known], minlength=2).min()
+        if smaller < 5:
+            assert np.isnan(found[:, pair]).all()
+            continue
+        x = np.clip(values[known, pair], *np.quantile(values[known, pair], [0.01, 0.99]))
+        width = max(1.06 * x.std() * smaller**-0.2, np.ptp(x) / 24)
+        kernels = norm.pdf(np.linspace(x.min() - 2 * width, x.max() + 2 * width, 24), x[:, None], width)
+        kernels /= kernels.sum(axis=1, keepdims=True)
+        expected = [jensenshannon(own @ kernels, ~own @ kernels, base=2) for own in labels[:, known]]
+        assert found[:, pair] == pytest.approx(expected, abs=1e-4)
+
+
 def network(seed, shift=0.0, slide_effect=0.0):
     rng, slides = np.random.default_rng(seed), np.arange(150) % 2
     event = rng.random(150) < (0.3 if not slide_effect else 0.1 + 0.5 * slides)

@@ -39,8 +39,9 @@ def continuous_effects(
             values = {f: table[f].to_numpy() for f in features if marker == lead or f in coarse}
             effects = {feature: _effect(x, outcome, strata) for feature, x in values.items()}
             if any(effects[feature].get("proportional_hazards_p", 1) < 0.05 for feature in coarse):
+                normals = stream(seed, "supremum", marker).normal(size=(len(outcome), _DRAWS))
                 for feature in coarse:
-                    effects[feature] |= _supremum(values[feature], outcome, stream(seed, "supremum", marker))
+                    effects[feature] |= _supremum(values[feature], outcome, normals)
             rows += [
                 {"marker": marker, "index": index, "d_max": d_max_of(f), "coarse": f in coarse} | effect
                 for f, effect in effects.items()
@@ -76,7 +77,7 @@ def _effect(values: Array, outcome: Outcome, strata: Array) -> dict[str, Any]:
     return counts | {"logged": logged} | fit.hazard_ratio() | tests
 
 
-def _supremum(values: Array, outcome: Outcome, rng: np.random.Generator) -> dict[str, Any]:
+def _supremum(values: Array, outcome: Outcome, normals: Array) -> dict[str, Any]:
     rows = ~np.isnan(values)
     outcome = outcome.take(rows)
     if outcome.event.sum() < _LEAST_EVENTS_OVER_TIME:
@@ -87,5 +88,5 @@ def _supremum(values: Array, outcome: Outcome, rng: np.random.Generator) -> dict
         fit = fit_time_varying(_per_quartiles(values[rows])[0], outcome, until)
     except FitFailed as failure:
         return {"note": f"no supremum test: {failure}"}
-    statistic, p = supremum_test(fit, 1, _DRAWS, rng)
+    statistic, p = supremum_test(fit, 1, normals)
     return {"supremum": statistic, "supremum_p": p}

@@ -73,9 +73,12 @@ def _slope_matrix(time: Array, bandwidth: float) -> Array:
     return np.asarray(weight * offset / np.where(near.sum(axis=1, keepdims=True) >= 4, spread, np.inf))
 
 
-def supremum_test(fit: Cumulative, term: int, draws: int, rng: np.random.Generator) -> tuple[float, float]:
-    """The statistic against no effect at any time, and its p-value from curves simulated under that null."""
-    simulated = fit.influence[term] @ rng.normal(size=(fit.influence.shape[2], draws))
+def supremum_test(fit: Cumulative, term: int, normals: Array) -> tuple[float, float]:
+    """The statistic against no effect at any time, and its p-value from curves simulated under that null.
+
+    `normals` has standard normal numbers: a row for each patient or more, and a column for each curve.
+    """
+    simulated = fit.influence[term] @ normals[: fit.influence.shape[2]]
     curves = np.column_stack([fit.coefficients[:, term], simulated])
     suprema = (np.abs(curves[1:]) / np.sqrt(fit.variance[1:, term, None])).max(axis=0)
     return suprema[0], (suprema >= suprema[0]).mean()

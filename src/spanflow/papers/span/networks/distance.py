@@ -3,25 +3,33 @@
 import numpy as np
 
 from spanflow.arrays import Array
+from spanflow.stats.quantiles import row_quantiles
 
 _GRID = 24
 _LEAST_A_GROUP = 5
+_COLUMNS_A_BLOCK = 12_000
 
 
-def _kernels(values: Array, smaller_group: int) -> Array:
-    """Patients x grid: each value smoothed into a distribution. The grid and width are blind to the groups."""
-    low, high = np.quantile(values, [0.01, 0.99])
+def _kernels(values: Array, smaller_group: Array) -> Array:
+    """Pairs x grid x patients: each value smoothed into a distribution. The grid and width are blind to the groups."""
+    low, high = (row_quantiles(values, share)[:, None] for share in (0.01, 0.99))
     values = np.clip(values, low, high)
-    width = max(1.06 * values.std() * smaller_group**-0.2, (high - low) / _GRID, 1e-9)  # Silverman's rule
-    grid = np.linspace(low - 2 * width, high + 2 * width, _GRID)
+    silverman = 1.06 * np.nanstd(values, axis=1) * smaller_group**-0.2
+    width = np.maximum(np.maximum(silverman[:, None], (high - low) / _GRID), 1e-9)
+    grid = np.linspace(-2, (high - low) / width + 2, _GRID, axis=1)
+    kernels = np.nan_to_num((values - low) / width)[:, None] - grid
+    kernels *= kernels
+    kernels *= -0.5
     # The floor keeps subnormal numbers, which are very slow, out of the products.
-    kernels = np.exp(np.maximum(-0.5 * ((values[:, None] - grid) / width) ** 2, -30))
-    return np.asarray(kernels / kernels.sum(axis=1, keepdims=True))
+    np.exp(np.maximum(kernels, -30, out=kernels), out=kernels)
+    kernels *= (~np.isnan(values) / kernels.sum(axis=1))[:, None]
+    return np.asarray(kernels, np.float32)
 
 
 def _entropy(distributions: Array) -> Array:
-    """In bits, a row each. Single precision makes the logs, which are the main cost, several times faster."""
-    return np.asarray(-np.einsum("ij,ij->i", distributions, np.log2(distributions + np.float32(1e-30))))
+    """In bits, a column each. Single precision makes the logs, which are the main cost, several times faster."""
+    logs = distributions + np.float32(1e-30)
+    return np.asarray(-np.einsum("pgl,pgl->pl", distributions, np.log2(logs, out=logs)))
 
 
 def js_distances(values: Array, labels: Array) -> Array:
@@ -29,21 +37,23 @@ def js_distances(values: Array, labels: Array) -> Array:
 
     A pair has none if either group of the first labelling has too few patients with a value.
     """
-    distances = np.full((len(labels), values.shape[1]), np.nan)
-    labels = labels.astype(np.float32)
-    for pair, column in enumerate(values.T):
-        known = ~np.isnan(column)
-        smaller = int(min(labels[0, known].sum(), (1 - labels[0, known]).sum()))
-        if smaller < _LEAST_A_GROUP:
-            continue
-        kernels = np.zeros((len(column), _GRID), np.float32)
-        kernels[known] = _kernels(column[known], smaller)
-        inside = labels @ kernels
-        outside = np.maximum(kernels.sum(axis=0) - inside, 0)
-        p, q = (group / np.maximum(group.sum(axis=1, keepdims=True), 1e-9) for group in (inside, outside))
-        divergence = _entropy((p + q) / 2) - (_entropy(p) + _entropy(q)) / 2
-        distances[:, pair] = np.sqrt(np.maximum(divergence, 0))
-    return distances
+    distances = np.full((values.shape[1], len(labels)), np.nan)
+    groups = np.ascontiguousarray(labels.T, np.float32)
+    known = ~np.isnan(values)
+    in_group = known[groups[:, 0] > 0].sum(axis=0)
+    smaller = np.minimum(in_group, known.sum(axis=0) - in_group)
+    tested = np.flatnonzero(smaller >= _LEAST_A_GROUP)
+    step = 1 + _COLUMNS_A_BLOCK // max(groups.shape)
+    for start in range(0, len(tested), step):
+        pairs = tested[start : start + step]
+        kernels = _kernels(values.T[pairs], smaller[pairs])
+        inside = (kernels.reshape(-1, len(groups)) @ groups).reshape(len(pairs), _GRID, -1)
+        outside = np.maximum(kernels.sum(axis=2, keepdims=True) - inside, 0)
+        for group in (inside, outside):
+            group /= np.maximum(group.sum(axis=1, keepdims=True), 1e-9)
+        divergence = _entropy((inside + outside) / 2) - (_entropy(inside) + _entropy(outside)) / 2
+        distances[pairs] = np.sqrt(np.maximum(divergence, 0))
+    return distances.T
 
 
 def pooled_p_values(distances: Array) -> Array:
