@@ -6,7 +6,7 @@ from spanflow.stats.quantiles import row_quantiles
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("cells", [1, 2, 21, 500])
-@pytest.mark.parametrize("share", [0, 0.5, 0.85, 1])
+@pytest.mark.parametrize("share", [0, 0.5, 0.85, 1, np.array([0.5, 0.99])])
 def test_equals_numpy_to_the_last_digit(cells, share):
     rng = np.random.default_rng(cells)
     values = rng.normal(size=(6, cells)).round(2)

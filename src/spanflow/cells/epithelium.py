@@ -5,17 +5,17 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-from scipy.spatial import KDTree
 
 from spanflow.arrays import Array
 from spanflow.errors import InputError, choices
-from spanflow.formats.cell_store import CellsDescription
+from spanflow.formats.cell_store import CellsDescription, positions
 from spanflow.settings.cells import Epithelium
 
 _EPITHELIAL_NAMES = ("tumour", "tumor", "epithelium", "epithelial")
 # The mask of an image is the stain averaged over about this distance, so that it holds whole glands with the
 # lymphocytes in them.
 _MASK_SIGMA_UM = 5.0
+_MASK_CELLS = 12
 
 
 @dataclass
@@ -32,11 +32,14 @@ class EpitheliumRule:
         known = ~np.isnan(values)
         if not (self.as_mask and known.any()):
             return values
-        xy = cells[["x", "y"]].to_numpy()
-        distance, near = KDTree(xy[known]).query(xy, k=12, distance_upper_bound=3 * _MASK_SIGMA_UM)
-        weight = np.exp(-0.5 * (distance / _MASK_SIGMA_UM) ** 2)
+        from spanflow.stats.nearest import Nearest
+
+        xy = positions(cells)
+        search = Nearest(xy[known], balanced_tree=True)
+        distance, near = search.neighbours(xy, min(_MASK_CELLS, int(known.sum())))
+        weight = np.exp(-0.5 * (distance / _MASK_SIGMA_UM) ** 2) * (distance < 3 * _MASK_SIGMA_UM)
         with np.errstate(invalid="ignore"):
-            return np.asarray((weight * np.r_[values[known], 0][near]).sum(axis=1) / weight.sum(axis=1))
+            return np.asarray((weight * values[known][near]).sum(axis=1) / weight.sum(axis=1))
 
     def classify(self, cells: pd.DataFrame, member: Array | None = None) -> tuple[Array, Array]:
         """Which cells are epithelial and which stromal. A cell that lacks the measurement is neither.

@@ -1,7 +1,6 @@
 """What a cohort's intensities look like: a sample of its cells, and each marker's range."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from operator import attrgetter
 
 import numpy as np
@@ -24,11 +23,10 @@ def sample_cells(
     """
     share = min(1.0, _SAMPLED_CELLS / max(store.index["cells"].sum(), 1))
     parts = {}
-    for core in store.cores():
+    for core in store.cores(["x", "y"]):
         order = order_by(core.cells["x"].to_numpy(), core.cells["y"].to_numpy())
-        cells = core.cells.take(order[stream(seed, "sample", core.name).random(len(order)) < share])
-        cells.index = pd.RangeIndex(len(cells))
-        parts[core.name, core.slide] = cells_of(replace(core, cells=cells))
+        rows = order[stream(seed, "sample", core.name).random(len(order)) < share]
+        parts[core.name, core.slide] = cells_of(store.read(core.name, rows=rows))
     return pd.concat(parts, names=["core", "slide"]).droplevel(-1)
 
 

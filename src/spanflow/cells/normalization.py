@@ -14,6 +14,7 @@ from spanflow.cells.contents import Stains
 from spanflow.errors import InputError, counted, some
 from spanflow.formats.cell_store import CellStore, Core, marker_values
 from spanflow.settings.cells import Normalization
+from spanflow.stats.quantiles import row_quantiles
 
 # A marker is matched at the first of these that is above zero on every slide.
 QUANTILES = (0.5, 0.75, 0.9, 0.95, 0.99)
@@ -71,7 +72,9 @@ def _levels(stains: Stains, cores: pd.Index, log: bool) -> Array:
     """Quantiles x markers over these cores' cells, in log units. With `log`, a zero is NaN."""
     stride = 1 + int(stains.store.index["cells"][cores].sum()) // _MOST_CELLS_A_SLIDE
     values = np.hstack([np.ascontiguousarray(stains.values(core)[::stride].T) for core in cores])
-    levels = pd.DataFrame(values.T).quantile(list(QUANTILES)).to_numpy(float)
+    levels = row_quantiles(values, np.array(QUANTILES))
+    if np.isnan(values).any():  # frozen models' targets were rounded so, and their risks must not move
+        levels = levels.astype(np.float32).astype(float)
     return np.log2(np.where(levels > 0, levels, np.nan)) if log else np.where(levels == 0, np.nan, levels)
 
 

@@ -134,7 +134,7 @@ def write_anndata(cells: pd.DataFrame, prepared: CellStore, measured: CellStore,
                 matrix = file.create_dataset(key, (len(obs), len(markers)), "float32")
                 start = 0
                 matrix.attrs.update({"encoding-type": "array", "encoding-version": "0.2.0"})
-                for core in store.cores(markers) if markers else ():
-                    values = core.cells.to_numpy()
+                for core in store.patients_cores if markers else ():
+                    values = store.values(core, markers)
                     matrix[start : start + len(values)] = values
                     start += len(values)

@@ -84,9 +84,11 @@ class CellStore:
     def _table(self, name: str, columns: Sequence[str] | None) -> pa.Table:
         return self._file.read_row_group(self.index.at[name, "group"], columns=columns, use_threads=False)
 
-    def read(self, name: str, columns: Sequence[str] | None = None) -> Core:
+    def read(self, name: str, columns: Sequence[str] | None = None, rows: Array | None = None) -> Core:
         patient, slide = (self.index.at[name, column] for column in ("patient", "slide"))
-        return Core(name, patient, slide, self._table(name, columns).to_pandas(use_threads=False))
+        table = self._table(name, columns)
+        table = table if rows is None else table.take(rows)
+        return Core(name, patient, slide, table.to_pandas(use_threads=False))
 
     def values(self, name: str, markers: Sequence[str]) -> Array:
         """A core's cells x markers as float32, each marker's together in memory. It is quicker than `read`."""

@@ -44,7 +44,7 @@ class FileSurvey:
     places: dict[Place, str] = field(default_factory=dict)  # the core that each place belongs to
     patients: dict[str, set[str]] = field(default_factory=dict)
     slides: dict[str, set[str]] = field(default_factory=dict)
-    source: CellFile | None = None  # kept if it is small, and so need not be opened again
+    source: CellFile | None = None  # kept if it is small or an example, and so need not be opened again
     counted: bool = False
     fault: InputError | None = None
 
@@ -246,10 +246,10 @@ def survey_files(
         survey.knows_cores &= file.counted or not source.columns_of("core", "slide", "batch", "field")
         file.markers = list(source.markers)
         file.cores = file.cores or Counter({"": 0})
-        file.source = source if source.path == path and source.table.is_light else None
         survey.columns.update(source.columns)
         survey.calls.update(source.calls)
-        survey.examples.setdefault((source.dialect.kind, source.unit), source)
+        example = survey.examples.setdefault((source.dialect.kind, source.unit), source)
+        file.source = source if source.path == path and (source.table.is_light or source is example) else None
         spelled.update(source.table.columns, (measure.marker for measure in source.dialect.measures))
         for marker, measure in source.markers.items():
             basis = f"{measure.region} {measure.statistic}"

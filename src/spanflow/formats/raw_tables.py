@@ -72,10 +72,13 @@ class RawTable(ABC):
 
     def examples(self, column: str) -> list[str]:
         """The column's first few values, as text."""
-        first = next(self.batches([column]), None)
+        first = self._first(column)
         return (
             [str(value) for value in first.table[0][:_SAMPLE_ROWS].drop_null().to_pylist()] if first else []
         )
+
+    def _first(self, column: str) -> Batch | None:
+        return next(self.batches([column]), None)
 
     def floats(self, batch: Batch, column: str, widen: bool = True) -> Array:
         """NaN is missing. Anything else that is not a finite number is an error, with its row.
@@ -261,7 +264,12 @@ class ParquetTable(RawTable):
     def __init__(self, path: Path) -> None:
         self.path = path
         with reading(path, "Parquet"):
-            self._schema = pq.read_schema(path)
+            with pq.ParquetFile(path) as file:
+                self._schema = file.schema_arrow
+                self._metadata = file.metadata
+            groups = map(self._metadata.row_group, range(self._metadata.num_row_groups))
+            # A huge row group is read through buffers, and so not whole. For small ones they would cost much time.
+            self._buffer = 2**20 if any(group.num_rows > BATCH_ROWS for group in groups) else 0
         self._name_columns(self._schema.names)
 
     @cached_property
@@ -270,20 +278,22 @@ class ParquetTable(RawTable):
             name for name, kind in zip(self.columns, self._schema.types, strict=True) if _is_numeric(kind)
         ]
 
-    def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
+    def _first(self, column: str) -> Batch | None:
+        return next(self.batches([column], _SAMPLE_ROWS), None)
+
+    def batches(self, columns: Sequence[str], size: int | None = None) -> Iterator[Batch]:
         stored = [self._schema.names[self.columns.index(column)] for column in columns]
         done = 0
-        with reading(self.path, "Parquet", KeyError), self._opened() as file:
-            for batch in file.iter_batches(BATCH_ROWS, columns=stored, use_threads=False):
+        with (
+            reading(self.path, "Parquet", KeyError),
+            pq.ParquetFile(
+                self.path, metadata=self._metadata, buffer_size=self._buffer, pre_buffer=False
+            ) as file,
+        ):
+            for batch in file.iter_batches(size or BATCH_ROWS, columns=stored, use_threads=False):
                 table = pa.table([batch[name] for name in stored], names=list(columns))
                 yield Batch(table, done + 1 + np.arange(len(table)), 3 * len(table) * len(columns))
                 done += len(table)
-
-    def _opened(self) -> pq.ParquetFile:
-        """A huge row group is read through buffers, and so not whole. For small ones they would cost much time."""
-        metadata = pq.read_metadata(self.path)
-        huge = any(metadata.row_group(at).num_rows > BATCH_ROWS for at in range(metadata.num_row_groups))
-        return pq.ParquetFile(self.path, metadata=metadata, buffer_size=2**20 * huge, pre_buffer=False)
 
 
 class HeldTable(RawTable):

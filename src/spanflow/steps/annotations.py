@@ -4,12 +4,12 @@ from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
-from scipy.spatial import KDTree
 
 from spanflow.cells.lineages import IMMUNE
-from spanflow.formats.cell_store import CellStore, Core
+from spanflow.formats.cell_store import CellStore, Core, positions
 from spanflow.layout import Layout
 from spanflow.papers.architecture.features.tables import CELLS
+from spanflow.stats.nearest import Nearest
 from spanflow.study.folder import Study
 
 _BOUNDARY = "boundary_distance_um"
@@ -51,9 +51,9 @@ def _with_types(core: Core, typed: pd.DataFrame) -> pd.DataFrame:
 
 def _nearest(cells: pd.DataFrame, lineage: str) -> pd.Series:
     """From each cell to the nearest other cell of that lineage in its core. Any immune cell is `immune`."""
-    xy = cells[["x", "y"]].to_numpy()
+    xy = positions(cells)
     member = cells["lineage"].isin(IMMUNE if lineage == "immune" else [lineage]).to_numpy()
-    first, second = KDTree(xy[member]).query(xy, 2)[0].T
+    first, second = Nearest(xy[member]).distances(xy, 2).T
     return pd.Series(np.where(member, second, first), dtype=np.float32).replace(np.inf, np.nan)
 
 

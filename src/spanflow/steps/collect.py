@@ -43,10 +43,16 @@ def _schema(description: CellsDescription, columns: set[str]) -> pa.Schema:
     return store_schema(["x", "y", *others, *description.markers, *map(call_column, description.calls)])
 
 
+def _measured(core: str, layout: Layout) -> pd.DataFrame:
+    with pq.ParquetFile(layout.core_cells(core), pre_buffer=False) as file:
+        cells: pd.DataFrame = file.read(use_threads=False).to_pandas(use_threads=False)
+    return cells
+
+
 def _collect_images(study: Study, layout: Layout, exclusions: list[Exclusion]) -> None:
     """Serial sections leave the same files as images."""
     records = {core: read_json(layout.core_record(core)) for core in study.cores.index}
-    found = ((core, r["error"] or pd.read_parquet(layout.core_cells(core))) for core, r in records.items())
+    found = ((core, r["error"] or _measured(core, layout)) for core, r in records.items())
     good = [core for core, record in records.items() if not record["error"]]
     description = describe_cells(study, {marker for core in good for marker in records[core]["markers"]})
     columns = {column for core in good for column in pq.read_schema(layout.core_cells(core)).names}
