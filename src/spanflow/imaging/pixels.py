@@ -109,7 +109,7 @@ def blend(field: Field, layers: Iterable[tuple[Array, str, float, float]]) -> Ar
     """
     picture: Array = np.zeros((*field.shape, 3), np.uint8)
     for plane, colour, low, high in layers:
-        share = np.nan_to_num(np.clip((plane - low) / (high - low or 1e-9), 0, 1))
+        share = np.fmin(np.fmax((plane - low) / (high - low or 1e-9), 0), 1)  # NaN is black
         shades = (np.linspace(0, 1, 256)[:, None] * rgb(colour)).round().astype(np.uint8)
         picture = cv2.add(picture, shades.take((255 * share + 0.5).astype(np.uint8), axis=0))
     return picture

@@ -50,7 +50,9 @@ def read_shrunk(image: Image, channel: int | str | None, box: Box, factor: int) 
     parts = []
     for start in range(0, height, band):
         part = np.s_[top + start * step : top + min(start + band, height) * step, left : left + width * step]
-        parts.append(shrink(np.nan_to_num(image.read(channel, part, level).astype(np.float32)), step))
+        pixels = image.read(channel, part, level)
+        values = pixels.astype(np.float32)
+        parts.append(shrink(np.nan_to_num(values, copy=False) if pixels.dtype.kind == "f" else values, step))
     return np.vstack(parts)
 
 

@@ -106,9 +106,6 @@ class Population:
             rows[places] = tied[np.lexsort((total, y[tied], x[tied]))]
         return np.asarray(rows)
 
-    def members(self, cells: pd.DataFrame) -> pd.DataFrame:
-        return cells.take(self.rows(cells))
-
 
 def _indices(marks: Array, curves: Array, d_max: Array, logged: bool) -> Array:
     """Markers x indices, in the order of `_names`, from markers x cells. Every marker has values."""
