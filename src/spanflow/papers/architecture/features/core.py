@@ -56,7 +56,8 @@ class TypedCore:
         rows = np.argsort(kind, kind="stable")[np.count_nonzero(kind < 0) :]
         rows = rows[order_by(x[rows], y[rows])]
         xy = np.column_stack([x[rows], y[rows]])
-        intensities = np.ascontiguousarray(marker_values(cells, definitions.markers)).take(rows, axis=0)
+        stored = marker_values(cells, definitions.markers, np.float32)
+        intensities = np.ascontiguousarray(stored).take(rows, axis=0)
         measures = Measures(settings.min_cells)
         return cls(cells, rows, definitions, settings, xy, kind[rows].astype(int), intensities, measures)
 
@@ -149,7 +150,8 @@ class TypedCore:
         lineages = list(self.definitions.lineages)
         markers = self.definitions.markers
         cuts = thresholds.on("")
-        positive = self.intensities > np.array([cuts.get(marker, np.nan) for marker in markers])
+        # An array of cuts keeps the comparison in double precision.
+        positive = self.intensities > np.array([cuts.get(marker, np.nan) for marker in markers], float)
         for column, marker in enumerate(markers):
             if marker in thresholds.called:
                 positive[:, column] = thresholds.positive(self.cells, marker, "")[self.rows] == 1

@@ -12,7 +12,7 @@ from spanflow.papers.architecture.features.tables import Columns, joined
 def moments(values: Array, group: Array, groups: int) -> tuple[Array, Array, Array]:
     """Groups x columns: the number of values, their mean, and their sum of squared deviations. Group -1 is left out."""
     count, mean, squares = np.zeros((3, groups, values.shape[1]))
-    _moments(np.ascontiguousarray(values, float), group, count, mean, squares)
+    _moments(np.ascontiguousarray(values), group, count, mean, squares)
     return count.astype(int), mean, squares
 
 
