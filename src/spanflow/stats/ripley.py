@@ -32,7 +32,7 @@ def cross_k(
     kinds = len(members)
     sums = np.zeros((len(r), kinds, kinds))
     if isinstance(window, Raster) and correction is None:
-        _sum_in_raster(xy, kind, np.asarray(r, float), window, sums)
+        sums += _sums_in_raster(xy, kind, kinds, np.asarray(r, float), window)
     else:
         weigh = edge_weights(xy, window, correction, float(r[-1]))
         for pairs in close_pairs(xy, float(r[-1])):
@@ -45,15 +45,18 @@ def cross_k(
         )
 
 
-def _sum_in_raster(xy: Array, kind: Array, r: Array, window: Raster, sums: Array) -> None:
+def _sums_in_raster(xy: Array, kind: Array, kinds: int, r: Array, window: Raster) -> Array:
     """The pairs' weights, by ring and by kinds. Every core takes this way, which finds a pair once for both ends."""
     table = overlap_weights(window.mask, np.full(2, 1 / window.pixel_um), r[-1])
     # The greatest squares whose roots round to no more than the radii.
     limits = r[:-1] ** 2
     limits = np.where(np.sqrt(above := np.nextafter(limits, np.inf)) <= r[:-1], above, limits)
     scaled = xy * (1 / window.pixel_um)
+    # A sum for each direction, so that a pair of one kind does not wait for its own first term.
+    sums = np.zeros((len(r), kinds, kinds, 2))
     for pairs, squared in unordered_pairs(xy, r[-1]):
         _add_pairs(scaled, kind, table, limits, pairs, squared, sums)
+    return np.asarray(sums[..., 0] + sums[..., 1].transpose(0, 2, 1))
 
 
 @kernel
@@ -61,15 +64,19 @@ def _add_pairs(
     xy: Array, kind: Array, table: Array, limits: Array, pairs: Array, squared: Array, sums: Array
 ) -> None:
     rows, columns = table.shape
+    top, right = np.uint64(rows - 1), np.uint64(columns - 1)
     for pair in range(len(pairs)):
         ring = np.uint64(0)
-        for limit in limits:
-            ring += np.uint64(squared[pair] > limit)
+        for limit in range(len(limits)):
+            ring += np.uint64(squared[pair] > limits[limit])
+        ends = np.uint32(pairs[pair, 0]), np.uint32(pairs[pair, 1])
+        ours, theirs = np.uint64(kind[ends[0]]), np.uint64(kind[ends[1]])
+        x, y = (xy[ends[0], 0], xy[ends[1], 0]), (xy[ends[0], 1], xy[ends[1], 1])
         for end in range(2):
-            first, second = np.uint64(pairs[pair, end]), np.uint64(pairs[pair, 1 - end])
-            row = np.uint64(min(max(int(xy[second, 1] - (xy[first, 1] - rows / 2)), 0), rows - 1))
-            column = np.uint64(min(max(int(xy[second, 0] - (xy[first, 0] - columns / 2)), 0), columns - 1))
-            sums[ring, np.uint64(kind[first]), np.uint64(kind[second])] += table[row, column]
+            # A shift beyond the table, on either side, leaves no overlap, as at the table's edge.
+            row = min(np.uint64(int(y[1 - end] - (y[end] - rows / 2))), top)
+            column = min(np.uint64(int(x[1 - end] - (x[end] - columns / 2))), right)
+            sums[ring, ours, theirs, end] += table[row, column]
 
 
 def _area(window: Array | Raster) -> float:
