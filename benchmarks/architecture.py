@@ -64,6 +64,7 @@ def time_proximity(folder):
     xy, kind = core[["x", "y"]].to_numpy(), pd.factorize(core["cell_type"], sort=True)[0]
     positive = kind[:, None] == np.arange(kind.max() + 1)
     each = np.eye(positive.shape[1])
+    TypedGraph.of(contact_graph(xy, 20), kind, len(each)).proximity(positive)  # loads the kernels
     building, graph = timed(lambda: contact_graph(xy, 20), 20)
     ours, z = timed(lambda: TypedGraph.of(graph, kind, len(each)).group_proximity(each), 100)
     as_markers, _ = timed(lambda: TypedGraph.of(graph, kind, len(each)).proximity(positive), 100)

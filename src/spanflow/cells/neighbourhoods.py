@@ -102,5 +102,5 @@ class Neighbourhoods:
 
 
 def typing_columns(store: CellStore) -> list[str]:
-    """Prepared cells carry their types, so their markers need not be read."""
-    return [name for name in store.columns if not (store.description.phenotyping and name in store.markers)]
+    """Where prepared cells carry their types, their markers need not be read. Under a model of format 1 they do not."""
+    return [name for name in store.columns if not (CALLED_TYPE in store.columns and name in store.markers)]
