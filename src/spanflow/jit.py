@@ -49,3 +49,11 @@ def kernel(function: Function) -> Function:
 def inner(function: Function) -> Function:
     """For what only kernels call. It is compiled as a part of them, which is quicker than as a kernel of its own."""
     return cast(Function, register_jitable(**_OPTIONS)(function))
+
+
+def lean(function: Function) -> Function:
+    """As `inner`, for what makes no array and is called very often. It is copied into each place that calls it.
+
+    Passing arrays on, and counting the references to them, can cost more than a short loop does.
+    """
+    return cast(Function, register_jitable(_nrt=False, forceinline=True, **_OPTIONS)(function))

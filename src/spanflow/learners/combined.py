@@ -182,10 +182,8 @@ class CombinedModel(Learner):
 
     def terms(self) -> list[Term]:
         scores = self.scores
-        features = [
-            Term(scores.families[c], scores.features[c], float(self.coefficients[c]), float(self.support[c]))
-            for c in np.argsort(-self.weights, kind="stable")
-        ]
+        terms = list(map(Term, scores.families, scores.features, self.coefficients.tolist(), self.support.tolist()))
+        features = [terms[c] for c in np.argsort(-self.weights, kind="stable").tolist()]
         return (self.clinical.terms() if self.clinical else []) + features
 
 

@@ -3,12 +3,14 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from spanflow.arrays import Array
+from spanflow.jit import kernel
 from spanflow.learners.base import CLINICAL, Inputs
 
 # One wild value must not decide a patient's risk. Covariates are not clipped.
@@ -59,9 +61,10 @@ class Encoding:
         known = np.isfinite(values)
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # columns with no values
             is_flag = np.array([level is not None for level in levels], bool)
-            fill = np.where(is_flag, np.nanmean(values, axis=0), column_medians(values))
-        filled = np.where(known, values, fill)
-        encoding = cls(families, features, levels, fill, filled.mean(axis=0), filled.std(axis=0))
+            fill = column_medians(values)
+            fill[is_flag] = np.nanmean(values[:, is_flag], axis=0)
+        np.copyto(values, fill, where=~known)
+        encoding = cls(families, features, levels, fill, values.mean(axis=0), values.std(axis=0))
         varies = encoding.sd > 1e-9 * np.abs(encoding.mean)
         return encoding.take(np.flatnonzero(varies & (known.mean(axis=0) >= least_known)))
 
@@ -69,10 +72,11 @@ class Encoding:
         return len(self.features)
 
     def take(self, columns: Array) -> Self:
+        places = columns.tolist()
         return type(self)(
-            [self.families[c] for c in columns],
-            [self.features[c] for c in columns],
-            [self.levels[c] for c in columns],
+            [self.families[c] for c in places],
+            [self.features[c] for c in places],
+            [self.levels[c] for c in places],
             *(values[columns] for values in (self.fill, self.mean, self.sd)),
         )
 
@@ -108,20 +112,30 @@ def input_values(
 ) -> Array:
     """Patients x columns, with NaN in the gaps. Only covariates need `levels`."""
     values = np.empty((len(inputs.patients), len(features)))
-    by_family = np.array(families, str)
-    names = np.array(features, object)
-    for family in dict.fromkeys(families):
-        columns = np.flatnonzero(by_family == family)
+    first = 0
+    for family, run in groupby(families):
+        end = first + len(list(run))
         if family == CLINICAL:
-            for column in columns.tolist():
-                values[:, column] = _covariate(inputs.covariates[features[column]], levels[column])
+            for column in range(first, end):
+                own = _covariate(inputs.covariates[features[column]], levels[column])
+                values[:, column] = np.where(np.isinf(own), np.nan, own)
         else:
             table = inputs.tables[family]
-            found = table.columns.get_indexer(names[columns])
+            found = table.columns.get_indexer(pd.Index(features[first:end], table.columns.dtype))
             assert found.min() >= 0, f"the family {family} lacks a feature"
-            values[:, columns] = table.to_numpy(float)[:, found]
-    values[np.isinf(values)] = np.nan
+            _gather(np.ascontiguousarray(table.to_numpy(float).T), found, values, first)
+        first = end
     return values
+
+
+@kernel
+def _gather(by_feature: Array, found: Array, values: Array, first: int) -> None:
+    """Those rows of `by_feature` become the columns of `values` from `first` on, a few at a time for the cache's sake."""
+    for start in range(0, len(found), 16):
+        for patient in range(len(values)):
+            for place in range(start, min(start + 16, len(found))):
+                value = by_feature[found[place], patient]
+                values[patient, first + place] = np.nan if np.isinf(value) else value
 
 
 def as_categories(column: pd.Series) -> pd.Series:
@@ -132,4 +146,6 @@ def as_categories(column: pd.Series) -> pd.Series:
 def _covariate(column: pd.Series, level: str | None) -> Array:
     if level is None:
         return np.asarray(column, float)
-    return np.where(column.isna(), np.nan, as_categories(column) == level)
+    categories = as_categories(column).to_numpy()
+    known = pd.notna(categories)
+    return np.where(known, np.where(known, categories, None) == level, np.nan)

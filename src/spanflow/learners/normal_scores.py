@@ -14,6 +14,7 @@ from spanflow.learners.encoding import input_values
 
 # Patients are pooled between these scores, and each pool gives the map one knot.
 _EDGES = np.array([-1.6, -1.0, -0.35, 0.35, 1.0, 1.6])
+_KNOTS = len(_EDGES) + 1
 # Pools are merged up to this size, so that no knot is one patient's value.
 LEAST_POOL = 3
 _LIMIT = 3.5
@@ -39,7 +40,7 @@ class NormalScores:
         counts, which = np.unique(known, return_inverse=True)
         # Ties take the score of their middle rank, so there is one for each half of a rank.
         by_rank = ndtri((np.arange(2 * values.shape[1]) + 1) / (2 * np.maximum(counts, 1)[:, None]))
-        knots, scores = np.full((2, len(values), len(_EDGES) + 1), np.nan)
+        knots, scores = np.full((2, len(values), _KNOTS), np.nan)
         _pool(values, known, by_rank, which, knots, scores)
         varies = knots[:, 1] - knots[:, 0] > 1e-9 * np.abs(knots[:, 0])
         kept = np.flatnonzero(varies & (2 * known >= values.shape[1]))
@@ -50,7 +51,10 @@ class NormalScores:
 
     def matrix(self, inputs: Inputs) -> Array:
         """Patients x features. A gap is at 0, the training patients' mean."""
-        return _interpolate(input_values(inputs, self.families, self.features), self.knots, self.scores)
+        values = input_values(inputs, self.families, self.features)
+        if len(self):  # an empty map may have been stored without its shape
+            _interpolate(values, self.knots.T.copy(), self.scores.T.copy())
+        return values
 
 
 @kernel
@@ -93,17 +97,23 @@ def _pool(ordered: Array, known: Array, by_rank: Array, which: Array, knots: Arr
 
 
 @kernel
-def _interpolate(values: Array, knots: Array, scores: Array) -> Array:
-    """Beyond the outer knots the map goes straight on, up to a limit, so one wild value cannot decide a risk."""
-    mapped = np.zeros(values.shape)
+def _interpolate(values: Array, knots: Array, scores: Array) -> None:
+    """In place. `knots` and `scores` are knots x features, so that the processor takes several features at once.
+
+    Beyond the outer knots the map goes straight on, up to a limit, so one wild value cannot decide a risk.
+    """
     for patient in range(len(values)):
-        for column, value in enumerate(values[patient]):
-            if np.isnan(value):
-                continue
-            low = 0
-            for knot in range(1, knots.shape[1] - 1):
-                low += (value > knots[column, knot]) & (knots[column, knot + 1] > knots[column, knot])
-            share = (value - knots[column, low]) / (knots[column, low + 1] - knots[column, low])
-            score = scores[column, low] + share * (scores[column, low + 1] - scores[column, low])
-            mapped[patient, column] = min(max(score, -_LIMIT), _LIMIT)
-    return mapped
+        for column in range(values.shape[1]):
+            value = values[patient, column]
+            low, high = knots[0, column], knots[1, column]
+            low_score, high_score = scores[0, column], scores[1, column]
+            for knot in range(1, _KNOTS - 1):
+                start, end = knots[knot, column], knots[knot + 1, column]
+                start_score, end_score = scores[knot, column], scores[knot + 1, column]
+                beyond = (value > start) & (end > start)
+                low = start if beyond else low
+                high = end if beyond else high
+                low_score = start_score if beyond else low_score
+                high_score = end_score if beyond else high_score
+            score = low_score + (value - low) / (high - low) * (high_score - low_score)
+            values[patient, column] = 0.0 if np.isnan(value) else min(max(score, -_LIMIT), _LIMIT)

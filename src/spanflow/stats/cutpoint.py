@@ -3,29 +3,33 @@
 Times are rescaled so that the cohort's hazard is 1, and the split is the one that most lowers the Poisson deviance.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import xlogy
 
 from spanflow.arrays import Array
-from spanflow.jit import kernel
+from spanflow.jit import inner, kernel, lean
+from spanflow.stats.elementary import log
 from spanflow.stats.outcome import Outcome
 
 LEAST_GROUP = 7
 LEAST_TO_SPLIT = 20
+# So many fit in the cache.
+_COLUMNS_AT_ONCE = 128
 
 
 class Splits(NamedTuple):
     """An entry a column. `cut` is NaN where there is no split, and `fold_cuts` is folds x columns.
 
     `gain` is how much the split lowers the held-out patients' deviance. Pruning keeps it only if that is positive.
+    `amounts` has a row of the patients' events, and a row of their `exposures`.
     """
 
     cut: Array
     improvement: Array
     fold_cuts: Array
     gain: Array
+    amounts: Array
 
 
 def exposures(outcome: Outcome) -> Array:
@@ -42,70 +46,106 @@ def exposures(outcome: Outcome) -> Array:
 
 def first_splits(values: Array, outcome: Outcome, folds: Array, least_group: int = LEAST_GROUP) -> Splits:
     """`values` is patients x columns, with nothing missing. `folds` counts from 0. There must be an event."""
-    exposure = exposures(outcome)
-    event = outcome.event.astype(float)
-    order = np.argsort(values.T, axis=1, kind="stable")
-    ordered = np.take_along_axis(values.T, order, axis=1)
-    d_log_d = xlogy(np.arange(event.sum() + 1), np.arange(event.sum() + 1))
-    found = [
-        _best_cuts(ordered, order, folds != fold, outcome.event, exposure, d_log_d, least_group)
-        for fold in range(-1, folds.max() + 1)
-    ]
-    cuts, improvements = np.array(found).transpose(1, 0, 2)
-    fold_cuts = cuts[1:]
-    gain = held_out_gain(values >= fold_cuts[:, None], outcome, folds)
-    return Splits(cuts[0], improvements[0], fold_cuts, np.where(np.isnan(cuts[0]), 0.0, gain))
+    amounts = np.array([outcome.event, exposures(outcome)])
+    found = []
+    for first in range(0, values.shape[1], _COLUMNS_AT_ONCE):
+        part = values[:, first : first + _COLUMNS_AT_ONCE]
+        order = np.argsort(part.T, axis=1)
+        part = np.ascontiguousarray(part, float)
+        cuts, falls = _best_cuts(part, order, amounts, folds, folds.max() + 1, least_group)
+        gain = held_out_gain(part >= cuts[:-1, None], amounts, folds)
+        found.append((cuts[-1], falls[-1], cuts[:-1], np.where(np.isnan(cuts[-1]), 0.0, gain)))
+    return Splits(*(np.concatenate(parts, axis=-1) for parts in zip(*found, strict=True)), amounts)
 
 
-def held_out_gain(high: Array, outcome: Outcome, folds: Array) -> Array:
+def held_out_gain(high: Array, amounts: Array, folds: Array) -> Array:
     """`high` is folds x patients x columns: the groups as they were learned without each fold."""
-    totals = np.array([outcome.event, exposures(outcome)])
-    gain = np.zeros(high.shape[2])
-    for fold, members in enumerate(high):
-        train, test = totals * (folds != fold), totals * (folds == fold)
-        if not train[0].any():
-            continue
-        overall = train[0].sum() / train[1].sum()
-        learned, held = train @ members, test @ members
-        rest = (train.sum(axis=1, keepdims=True) - learned, test.sum(axis=1, keepdims=True) - held)
-        for (events, exposure), (new_events, new_exposure) in ((learned, held), rest):
-            rate = shrunk_rate(events, exposure, overall)
-            gain += 2 * (new_events * np.log(rate / overall) - new_exposure * (rate - overall))
-    return gain.round(9)
+    return np.asarray(_held_out_gain(np.ascontiguousarray(high), amounts, folds).round(9))
 
 
-def shrunk_rate(events: Array, exposure: Array, overall: float = 1.0) -> Array:
+@inner
+def shrunk_rate(events: Any, exposure: Any, overall: float = 1.0) -> Any:
     """A group's rate under rpart's prior, which is worth one event at the overall rate."""
-    return np.asarray((events + 1) / (exposure + 1 / overall))
+    return (events + 1) / (exposure + 1 / overall)
+
+
+@inner
+def _gain(events: float, exposure: float, new_events: float, new_exposure: float, overall: float) -> float:
+    rate = shrunk_rate(events, exposure, overall)
+    return float(2 * (new_events * log(rate / overall) - new_exposure * (rate - overall)))
+
+
+@kernel
+def _held_out_gain(high: Array, amounts: Array, folds: Array) -> Array:
+    columns = high.shape[2]
+    gain = np.zeros(columns)
+    for fold in range(len(high)):
+        # The events and the exposure in training, and then those held out: of everyone, and of each high group.
+        everyone = np.zeros(4)
+        above = np.zeros((4, columns))
+        for patient in range(len(folds)):
+            for kind in range(2):
+                row = 2 * (folds[patient] == fold) + kind
+                amount = amounts[kind, patient]
+                everyone[row] += amount
+                for column in range(columns if amount else 0):
+                    above[row, column] += amount if high[fold, patient, column] else 0.0
+        events, exposure, new_events, new_exposure = everyone[0], everyone[1], everyone[2], everyone[3]
+        overall = events / exposure
+        for column in range(columns if events else 0):
+            a, b, c, d = above[0, column], above[1, column], above[2, column], above[3, column]
+            low = _gain(events - a, exposure - b, new_events - c, new_exposure - d, overall)
+            gain[column] += _gain(a, b, c, d, overall) + low
+    return gain
+
+
+@lean
+def _fit(events: float, exposure: float) -> float:
+    """A group's Poisson log likelihood at its own rate, but for what no split changes."""
+    return events * log(max(events, 1.0) / max(exposure, 1e-290))
 
 
 @kernel
 def _best_cuts(
-    ordered: Array, order: Array, used: Array, event: Array, exposure: Array, d_log_d: Array, least: int
-) -> Array:
-    """Each column's cut and its fall in deviance, among the `used` patients."""
-    count, events, total = used.sum(), (event & used).sum(), (exposure * used).sum()
-    result = np.zeros((2, len(ordered)))
-    result[0] = np.nan
-    if count < LEAST_TO_SPLIT or events == 0:
-        return result
-    root = d_log_d[events] - events * np.log(total)
-    for column in range(len(ordered)):
-        below = 0
-        left_events = 0
-        left = 0.0
-        previous = 0.0
-        for rank in range(ordered.shape[1]):
-            patient, value = order[column, rank], ordered[column, rank]
-            if not used[patient]:
-                continue
-            if least <= below <= count - least and value > previous:
-                right_events = events - left_events
-                fit = d_log_d[left_events] - left_events * np.log(left) + d_log_d[right_events]
-                fall = 2 * (fit - right_events * np.log(max(total - left, 1e-300)) - root)
-                if fall > result[1, column] + 1e-10:
-                    result[0, column], result[1, column] = (previous + value) / 2, fall
-            below = below + 1
-            previous = value
-            left_events, left = left_events + event[patient], left + exposure[patient]
-    return result
+    values: Array, order: Array, amounts: Array, folds: Array, fold_count: int, least: int
+) -> tuple[Array, Array]:
+    """Each column's cut and its fall in deviance: a row without each fold, and a last row with all patients.
+
+    The walks up the columns' values keep step, so that the processor takes several columns at once.
+    """
+    n, columns = values.shape
+    counts, all_events, all_exposure = np.zeros(fold_count + 1), np.zeros(fold_count + 1), np.zeros(fold_count + 1)
+    for fold in range(fold_count + 1):
+        for patient in range(n):
+            if folds[patient] != fold:
+                counts[fold] += 1
+                all_events[fold] += amounts[0, patient]
+                all_exposure[fold] += amounts[1, patient]
+    shape = (fold_count + 1, columns)
+    cuts, falls = np.full(shape, np.nan), np.zeros(shape)
+    below, left_events, left, previous = np.zeros(shape), np.zeros(shape), np.zeros(shape), np.zeros(shape)
+    value, event, exposure, own_fold = np.empty(columns), np.empty(columns), np.empty(columns), np.empty(columns)
+    for rank in range(n - least + 1):
+        for c in range(columns):
+            patient = np.uint64(order[c, rank])
+            value[c] = values[patient, c]
+            event[c] = amounts[0, patient]
+            exposure[c] = amounts[1, patient]
+            own_fold[c] = folds[patient]
+        for fold in range(fold_count + 1):
+            count, events, total = counts[fold], all_events[fold], all_exposure[fold]
+            root = _fit(events, total)
+            for c in range(columns if rank >= least and count >= LEAST_TO_SPLIT else 0):
+                fit = _fit(left_events[fold, c], left[fold, c])
+                fall = 2 * (fit + _fit(events - left_events[fold, c], total - left[fold, c]) - root)
+                allowed = (own_fold[c] != fold) & (below[fold, c] >= least) & (below[fold, c] <= count - least)
+                better = allowed & (value[c] > previous[fold, c]) & (fall > falls[fold, c] + 1e-10)
+                cuts[fold, c] = (previous[fold, c] + value[c]) / 2 if better else cuts[fold, c]
+                falls[fold, c] = fall if better else falls[fold, c]
+            for c in range(columns):
+                used = own_fold[c] != fold
+                below[fold, c] += 1.0 if used else 0.0
+                left_events[fold, c] += event[c] if used else 0.0
+                left[fold, c] += exposure[c] if used else 0.0
+                previous[fold, c] = value[c] if used else previous[fold, c]
+    return cuts, falls

@@ -72,15 +72,24 @@ def first_split_shares(forest: Forest, features: int) -> Array:
 
 @kernel
 def _leaf_values(forest: Forest, x: Array) -> Array:
-    """Patients x trees."""
+    """Patients x trees. A patient goes down all trees a level at a time, so that no step waits for another."""
     values = np.empty((len(x), len(forest.roots)))
     roots, feature, child, value = forest
+    trees, nodes = np.empty(len(roots), np.uint32), np.empty(len(roots), np.uint32)
     for patient in range(len(x)):
         for tree in range(len(roots)):
-            node = roots[tree]
-            while feature[node] >= 0:
-                node = child[node] + (x[patient, feature[node]] > value[node])
-            values[patient, tree] = value[node]
+            trees[tree] = tree
+            nodes[tree] = roots[tree]
+        going = len(roots)
+        while going:
+            kept = 0
+            for place in range(going):
+                tree, node = trees[place], nodes[place]
+                values[patient, tree] = value[node]
+                trees[np.uint32(kept)] = tree
+                nodes[np.uint32(kept)] = child[node] + (x[patient, max(feature[node], 0)] > value[node])
+                kept += feature[node] >= 0
+            going = kept
     return values
 
 

@@ -9,230 +9,287 @@ import numpy as np
 
 from spanflow.arrays import Array
 from spanflow.errors import FitFailed
-from spanflow.jit import inner, kernel
+from spanflow.jit import inner, kernel, lean
 from spanflow.stats.likelihood import Sample, in_time_order, largest, log_likelihood, subsample
 from spanflow.stats.outcome import Outcome
+from spanflow.stats.vectors import WIDTH, aligned, any_above, load, padded, repeated, store, total
 
 # A bootstrap's path has up to this many lambdas, evenly spaced in log down to a twentieth of the largest.
 _STEPS, _STEP = 40, 0.05 ** (1 / 39)
 _OVERSHOOT = 1.25
+_MOST_HALVINGS = 30
+# Patients and features are padded with zeros to a multiple of these, which spares each loop its slow scalar tail.
+_PATIENT_BLOCK = 4 * WIDTH
+_FEATURE_BLOCK = 64
 
 
 class _Design(NamedTuple):
-    """`coarse * step` is `x - mean` to 16 bits. It fits in the cache, and screening every feature is the main cost."""
+    """`centred` is features x patients, and `coarse * step` is its transpose to 16 bits.
 
-    x: Array
-    mean: Array
+    That fits in the cache, and screening every feature is a main cost.
+    """
+
+    centred: Array
     coarse: Array
     step: Array
 
 
 class _Path(NamedTuple):
-    """A fit on its way down the path. The first `size[0]` entries of `features` are the working set."""
+    """A fit on its way down the path. The first `size[0]` entries of `features` are the working set.
+
+    What runs over patients has those in the fit, padded to `span[0]`, and then those left out, padded to `span[1]`.
+    """
 
     features: Array
     size: Array
-    member: Array
-    columns: Array  # the working set's exact columns, a row each, for the patients in the fit
-    beta: Array  # in the order of `features`
+    rows: Array
+    span: Array
+    columns: Array  # the working set's exact columns, a row each
+    beta: Array  # this and the next three are in the order of `features`
+    before: Array
+    means: Array
+    squares: Array
     score: Array
     residual: Array
     curvature: Array
-    gradient: Array  # for every feature, a bound on its size
+    sums: Array
+    step: Array  # the design's, but 0 in the working set
+    gradient: Array  # for every feature outside the working set, a bound on its size
 
 
 def _design(x: Array) -> _Design:
+    n, p = x.shape
+    width = padded(p, _FEATURE_BLOCK)
+    coarse = aligned(n, width // 4).view(np.int16)
+    step = np.zeros(width)
     with np.errstate(invalid="ignore"):  # the caller refuses what is not finite
-        mean = x.mean(axis=0)
-        step = np.ptp(x, axis=0) / 32000
-        coarse = (x - mean) * np.divide(1, step, out=np.zeros(len(step)), where=step > 0)
-        return _Design(x, mean, coarse.astype(np.int16), step)
+        centred = x - x.mean(axis=0)
+        step[:p] = np.ptp(x, axis=0) / 32000
+        coarse[:, :p] = centred * np.divide(1, step[:p], out=np.zeros(p), where=step[:p] > 0)
+    return _Design(np.ascontiguousarray(centred.T), coarse, step)
 
 
-@inner
-def _copy(values: Array) -> Array:
-    copied = np.empty(len(values))
-    for i in range(len(values)):
-        copied[i] = values[i]
-    return copied
+def _empty_path(design: _Design) -> _Path:
+    n, p = design.coarse.shape
+    length = padded(n, _PATIENT_BLOCK) + _PATIENT_BLOCK
+    return _Path(
+        np.zeros(p, np.int64),
+        np.zeros(1, np.int64),
+        np.zeros(length, np.uint64),
+        np.zeros(2, np.int64),
+        aligned(p, length),
+        *aligned(4, p),
+        *aligned(3, length),
+        aligned(1, p // 2)[0].view(np.float32),
+        *aligned(2, p),
+    )
 
 
-@inner
-def _update_gradient(design: _Design, rows: Array, path: _Path) -> None:
+@lean
+def _update_gradient(design: _Design, patients: int, path: _Path) -> None:
     x = design.coarse
-    gradient = path.gradient
-    r = np.zeros(len(rows), np.float32)
-    rounding = 0.0
-    for i in range(len(rows)):
-        r[i] = path.residual[i]
-        rounding += 1.1 * abs(r[i])
-    sums = np.zeros(len(gradient), np.float32)
-    blocked = len(rows) - len(rows) % 4
+    rows = path.rows
+    residual = path.residual
+    sums = path.sums
     single = np.float32
-    for i in range(0, blocked, 4):  # four rows a pass: the loop is bound by its stores
+    rounding = 0.0
+    for i in range(patients):
+        rounding += 1.1 * abs(single(residual[i]))
+    for j in range(len(sums)):
+        sums[j] = 0
+    for i in range(0, patients, 4):  # four rows a pass: the loop is bound by its stores
         a, b, c, d = x[rows[i]], x[rows[i + 1]], x[rows[i + 2]], x[rows[i + 3]]
-        ra, rb, rc, rd = r[i], r[i + 1], r[i + 2], r[i + 3]
+        ra, rb = single(residual[i]), single(residual[i + 1])
+        rc, rd = single(residual[i + 2]), single(residual[i + 3])
         for j in range(len(sums)):
             sums[j] += ra * single(a[j]) + rb * single(b[j]) + rc * single(c[j]) + rd * single(d[j])
-    for i in range(blocked, len(rows)):
-        a, ra = x[rows[i]], r[i]
-        for j in range(len(sums)):
-            sums[j] += ra * single(a[j])
-    step = design.step
     for j in range(len(sums)):
-        gradient[j] = (abs(sums[j]) + rounding) * step[j]
+        path.gradient[j] = (abs(sums[j]) + rounding) * path.step[j]
 
 
 @inner
-def _start(design: _Design, rows: Array, sample: Sample) -> _Path:
-    n, p = len(rows), len(design.mean)
-    features = np.zeros(p, np.int64)
-    size = np.zeros(1, np.int64)
-    member = np.zeros(p, np.bool_)
-    padded = -(-n // 32) * 32  # zeros up to a whole number of vectors spare each loop its slow scalar tail
-    columns = np.empty((p, padded))
-    score = _copy(sample.offset)
-    path = _Path(
-        features, size, member, columns, np.zeros(p), score, np.zeros(padded), np.zeros(padded), np.empty(p)
-    )
-    log_likelihood(path.score, sample, path.residual, path.curvature)
-    _update_gradient(design, rows, path)
-    return path
+def _start(design: _Design, rows: Array, left_out: Array, sample: Sample, path: _Path) -> float:
+    """Returns minus the log likelihood."""
+    path.size[0] = 0
+    path.span[0] = padded(len(rows), _PATIENT_BLOCK)
+    path.span[1] = path.span[0] + padded(len(left_out), _PATIENT_BLOCK)
+    for i in range(len(rows)):
+        path.rows[i] = rows[i]
+    for i in range(len(left_out)):
+        path.rows[path.span[0] + i] = left_out[i]
+    for i in range(len(path.residual)):
+        path.score[i] = path.residual[i] = path.curvature[i] = 0
+    for j in range(len(path.step)):
+        path.step[j] = design.step[j]
+    loss = _loss(path, sample)
+    _update_gradient(design, len(rows), path)
+    return loss
 
 
-@inner
-def _admit(design: _Design, rows: Array, path: _Path, bar: float) -> int:
+@lean
+def _admit(design: _Design, path: _Path, bar: float) -> int:
     """Add to the working set the features whose gradient may pass the bar, and count them."""
     size = before = path.size[0]
-    x = design.x
     gradient = path.gradient
-    member = path.member
-    columns = path.columns
-    for j in range(len(gradient)):
-        if gradient[j] > bar and not member[j]:
-            member[j] = True
-            path.features[size] = j
-            mean = design.mean[j]
-            for i in range(len(rows)):
-                columns[size, i] = x[rows[i], j] - mean
-            for i in range(len(rows), columns.shape[1]):
-                columns[size, i] = 0
-            size += 1
+    for first in range(0, len(gradient), WIDTH):
+        if not any_above(load(gradient, first), repeated(bar)):
+            continue
+        for j in range(first, first + WIDTH):
+            if gradient[j] > bar:
+                gradient[j] = path.step[j] = path.beta[size] = 0
+                path.features[size] = j
+                values = design.centred[j]
+                column = path.columns[size]
+                for i in range(path.span[1]):
+                    column[i] = values[path.rows[i]]
+                size += 1
     path.size[0] = size
     return int(size - before)
 
 
-@inner
+@lean
+def _slope(column: Array, residual: Array, length: int) -> float:
+    a = b = c = d = repeated(0.0)
+    for i in range(0, length, _PATIENT_BLOCK):
+        a += load(column, i) * load(residual, i)
+        b += load(column, i + WIDTH) * load(residual, i + WIDTH)
+        c += load(column, i + 2 * WIDTH) * load(residual, i + 2 * WIDTH)
+        d += load(column, i + 3 * WIDTH) * load(residual, i + 3 * WIDTH)
+    return total((a + b) + (c + d))
+
+
+@lean
+def _moments(column: Array, curvature: Array, length: int) -> tuple[float, float]:
+    """The sums of the column and of its squares, weighted by the curvature."""
+    linear = square = next_linear = next_square = repeated(0.0)
+    for i in range(0, length, 2 * WIDTH):
+        weighted = load(column, i) * load(curvature, i)
+        linear += weighted
+        square += weighted * load(column, i)
+        weighted = load(column, i + WIDTH) * load(curvature, i + WIDTH)
+        next_linear += weighted
+        next_square += weighted * load(column, i + WIDTH)
+    return total(linear + next_linear), total(square + next_square)
+
+
+@lean
 def _is_optimal(path: _Path, penalty: float, slack: float) -> bool:
     """Whether the working set meets its optimality conditions."""
-    columns = path.columns
     beta = path.beta
-    residual = path.residual
-    for k in range(path.size[0] - 1, -1, -1):  # the latest to enter are the likeliest to fail
-        slope = 0.0
-        for i in range(len(residual)):
-            slope += columns[k, i] * residual[i]
-        if not (abs(slope - penalty * np.sign(beta[k])) if beta[k] else abs(slope) - penalty) <= slack:
-            return False
+    for active in (True, False):  # the active, and the latest to enter, are the likeliest to fail
+        for k in range(path.size[0] - 1, -1, -1):
+            if (beta[k] != 0) == active:
+                slope = _slope(path.columns[k], path.residual, path.span[0])
+                off = abs(slope - np.copysign(penalty, beta[k])) if active else abs(slope) - penalty
+                if not off <= slack:
+                    return False
     return True
 
 
-@inner
+@lean
 def _descend(path: _Path, penalty: float, slack: float) -> None:
     """Sweep the local quadratic model, until its steps are a fraction of those of the first sweep."""
-    size, n = path.size[0], len(path.residual)
-    columns = path.columns
+    n = path.span[0]
     beta = path.beta
     curvature = path.curvature
     residual = path.residual
-    # Centring each column by the curvature gives the model the likelihood's indifference to a constant.
-    means = np.zeros(size)
-    squares = np.zeros(size)
-    total = 1e-300
+    means = path.means
+    squares = path.squares
+    weight = 1e-300
     for i in range(n):
-        total += curvature[i]
+        weight += curvature[i]
     first = 0.0
     for sweep in range(50):
         worst = 0.0
-        for k in range(size):
+        for k in range(path.size[0]):
             if sweep > 0 and beta[k] == 0:
                 continue
-            slope = 0.0
-            if sweep > 0:
-                for i in range(n):
-                    slope += columns[k, i] * residual[i]
-            else:
-                linear, square = 0.0, 0.0
-                for i in range(n):
-                    slope += columns[k, i] * residual[i]
-                    linear += curvature[i] * columns[k, i]
-                    square += curvature[i] * columns[k, i] * columns[k, i]
-                means[k], squares[k] = linear / total, max(square - linear * linear / total, 1e-300)
+            column = path.columns[k]
+            slope = _slope(column, residual, n)
             if beta[k] == 0 and abs(slope) <= penalty:
                 continue
+            if sweep == 0:
+                # Centring by the curvature gives the model the likelihood's indifference to a constant.
+                linear, square = _moments(column, curvature, n)
+                means[k] = linear * (1 / weight)
+                squares[k] = max(square - linear * means[k], 1e-300)
+            inverse = 1 / squares[k]  # unlike a division of the slope, it need not wait for the last step
             free = beta[k] * squares[k] + slope
-            change = np.copysign(max(abs(free) - penalty, 0.0), free) / squares[k] - beta[k]
+            change = (free - min(max(free, -penalty), penalty)) * inverse - beta[k]
             # Longer steps converge sooner, and are safe while they keep the sign.
             if abs(free) > penalty and beta[k] * (beta[k] + _OVERSHOOT * change) > 0:
                 change *= _OVERSHOOT
             beta[k] += change
-            mean = means[k]
-            for i in range(n):
-                residual[i] -= change * curvature[i] * (columns[k, i] - mean)
+            mean = repeated(means[k])
+            for i in range(0, n, WIDTH):
+                store(residual, i, load(residual, i) - change * (load(curvature, i) * (load(column, i) - mean)))
             worst = max(worst, abs(change) * squares[k])
         first = worst if sweep == 0 else first
         if worst <= max(slack, 0.25 * first):
             break
 
 
-@inner
-def _objective(path: _Path, sample: Sample, penalty: float) -> float:
-    """Bring the scores and derivatives up to date with the coefficients."""
-    score = path.score
-    columns = path.columns
-    norm = 0.0
+@lean
+def _likelihood(path: _Path, sample: Sample, start: int, residual: Array, curvature: Array) -> float:
+    """At the path's coefficients, for the sample whose patients have the places from `start` on."""
+    score = path.score[: len(sample.offset)]
     for i in range(len(score)):
         score[i] = sample.offset[i]
     for k in range(path.size[0]):
         beta = path.beta[k]
         if beta != 0:
-            norm += abs(beta)
-            for i in range(len(score)):
-                score[i] += beta * columns[k, i]
-    return penalty * norm - log_likelihood(score, sample, path.residual, path.curvature)
+            for i in range(0, len(score), WIDTH):
+                store(score, i, load(score, i) + beta * load(path.columns, (k, start + i)))
+    return log_likelihood(score, sample, residual, curvature)
+
+
+@lean
+def _loss(path: _Path, sample: Sample) -> float:
+    """Minus the log likelihood. Brings the derivatives up to date with the coefficients."""
+    return -_likelihood(path, sample, 0, path.residual, path.curvature)
+
+
+@lean
+def _norm(path: _Path) -> float:
+    norm = 0.0
+    for k in range(path.size[0]):
+        norm += abs(path.beta[k])
+    return norm
 
 
 @inner
 def _solve(
-    design: _Design, rows: Array, sample: Sample, path: _Path, penalty: float, last: float, slack: float
-) -> bool:
-    """Move the path to this penalty, until no optimality condition is off by more than `slack`."""
-    _admit(design, rows, path, max(2 * penalty - last, 0.8 * penalty))  # the sequential strong rule
-    objective = _objective(path, sample, penalty)
+    design: _Design, sample: Sample, path: _Path, loss: float, penalty: float, last: float, slack: float
+) -> float:
+    """Move the path to this penalty, until no optimality condition is off by more than `slack`.
+
+    Takes the loss as it stands, and returns the new one, which is not finite if the fit failed.
+    """
+    _admit(design, path, max(2 * penalty - last, 0.8 * penalty))  # the sequential strong rule
+    beta = path.beta
     for _ in range(5000):
         if _is_optimal(path, penalty, slack):
-            _update_gradient(design, rows, path)
-            if _admit(design, rows, path, penalty) == 0:
-                return bool(np.isfinite(objective))
+            _update_gradient(design, len(sample.time), path)
+            if _admit(design, path, penalty) == 0:
+                return loss
             continue
-        beta = path.beta[: path.size[0]]
-        before = _copy(beta)
+        objective = loss + penalty * _norm(path)
+        for k in range(path.size[0]):
+            path.before[k] = beta[k]
         _descend(path, penalty, slack)
-        reached = _objective(path, sample, penalty)
-        for _ in range(30):
-            if reached <= objective + 1e-11 * abs(objective):
+        for halvings in range(_MOST_HALVINGS + 1):
+            loss = _loss(path, sample)
+            if loss + penalty * _norm(path) <= objective + 1e-11 * abs(objective) or halvings == _MOST_HALVINGS:
                 break
-            for k in range(len(beta)):
-                beta[k] = (beta[k] + before[k]) / 2
-            reached = _objective(path, sample, penalty)
-        objective = reached
-    return False
+            for k in range(path.size[0]):
+                beta[k] = (beta[k] + path.before[k]) / 2
+    return np.nan
 
 
 @kernel
-def _whole_path(design: _Design, rows: Array, sample: Sample, penalties: Array) -> Array:
-    path = _start(design, rows, sample)
-    coefficients = np.zeros((len(penalties), len(design.mean)))
+def _whole_path(design: _Design, path: _Path, rows: Array, sample: Sample, penalties: Array) -> Array:
+    _start(design, rows, rows[:0], sample, path)
+    coefficients = np.zeros((len(penalties), len(design.centred)))
     last = top = largest(path.gradient)
     for step, penalty in enumerate(penalties):
         if step > 1 and penalties[step - 2] > last:  # start on the line through the last two solutions
@@ -241,7 +298,8 @@ def _whole_path(design: _Design, rows: Array, sample: Sample, penalties: Array) 
                 guess = path.beta[k] + reach * (path.beta[k] - coefficients[step - 2, path.features[k]])
                 path.beta[k] = guess if guess * path.beta[k] > 0 else 0.0
         if penalty < top:
-            if not _solve(design, rows, sample, path, penalty, last, 5e-5 * penalty + 1e-9 * top):
+            slack = 5e-5 * penalty + 1e-9 * top
+            if not np.isfinite(_solve(design, sample, path, _loss(path, sample), penalty, last, slack)):
                 coefficients[step:] = np.nan
                 break
             last = penalty
@@ -257,10 +315,11 @@ def lasso_path(x: Array, outcome: Outcome, lambdas: Array) -> Array:
     if x.ndim != 2 or not len(x) == len(outcome.time) == len(outcome.event) or x.size == 0:
         raise ValueError("x must be patients x features, with a time and an event for each patient")
     design = _design(x)
-    if not (np.isfinite(design.mean).all() and np.isfinite(outcome.time).all() and (lambdas >= 0).all()):
+    if not (np.isfinite(design.centred).all() and np.isfinite(outcome.time).all() and (lambdas >= 0).all()):
         raise ValueError("x and time must be finite, and lambdas must not be negative")
     descending = np.argsort(-lambdas, kind="stable")
-    coefficients = _whole_path(design, *in_time_order(outcome), lambdas[descending] * len(x))
+    order, sample = in_time_order(outcome)
+    coefficients = _whole_path(design, _empty_path(design), order, sample, lambdas[descending] * len(x))
     return (coefficients if (np.diff(lambdas) <= 0).all() else coefficients[np.argsort(descending)]).T
 
 
@@ -271,37 +330,25 @@ def cox_lasso_path(x: Array, time: Array, event: Array, lambdas: Array) -> Array
     return lasso_path(x, Outcome(time, event), lambdas)
 
 
-@kernel
-def _best_out_of_bag(design: _Design, everyone: Sample, counts: Array, best_beta: Array) -> bool:
-    rows, left_out = np.zeros(len(counts), np.int64), np.zeros(len(counts), np.int64)
-    weights, ones = np.empty(len(counts)), np.empty(len(counts))
-    drawn = 0
-    for i in range(len(counts)):
-        rows[drawn] = left_out[i - drawn] = i
-        weights[drawn] = counts[i]
-        ones[i] = 1
-        drawn += counts[i] > 0
-    rows, left_out = rows[:drawn], left_out[: len(counts) - drawn]
+@inner
+def _best_out_of_bag(
+    design: _Design, path: _Path, everyone: Sample, counts: Array, unseen: Array, best_beta: Array
+) -> bool:
+    rows, sample = subsample(everyone, counts)
+    left_out, out_of_bag = subsample(everyone, unseen)
     if len(left_out) < 2:
         return True
-    sample = subsample(everyone, rows, weights[:drawn])
-    out_of_bag = subsample(everyone, left_out, ones[: len(left_out)])
-    x = design.x
-    path = _start(design, rows, sample)
-    scratch = np.empty((2, len(left_out)))
-    best, best_step = log_likelihood(out_of_bag.offset, out_of_bag, scratch[0], scratch[1]), 0
+    loss = _start(design, rows, left_out, sample, path)
+    residual, curvature = np.empty(len(left_out)), np.empty(len(left_out))
+    best = log_likelihood(out_of_bag.offset, out_of_bag, residual, curvature)
+    best_step = 0
     last = largest(path.gradient)
     for step in range(1, _STEPS if last > 0 else 0):
-        if not _solve(design, rows, sample, path, last * _STEP, last, 2e-3 * last):
+        loss = _solve(design, sample, path, loss, last * _STEP, last, 2e-3 * last)
+        if not np.isfinite(loss):
             return step > 1
         last *= _STEP
-        score = _copy(out_of_bag.offset)
-        for k in range(path.size[0]):
-            beta = path.beta[k]
-            feature = path.features[k]
-            for i in range(len(left_out) if beta != 0 else 0):
-                score[i] += beta * x[left_out[i], feature]
-        held_out = log_likelihood(score, out_of_bag, scratch[0], scratch[1])
+        held_out = _likelihood(path, out_of_bag, path.span[0], residual, curvature)
         if held_out > best:
             best, best_step = held_out, step
             for k in range(path.size[0]):
@@ -312,6 +359,17 @@ def _best_out_of_bag(design: _Design, everyone: Sample, counts: Array, best_beta
     return True
 
 
+@kernel
+def _bootstraps(
+    design: _Design, path: _Path, everyone: Sample, counts: Array, unseen: Array, coefficients: Array
+) -> bool:
+    """Whether all converged."""
+    for draw in range(len(counts)):
+        if not _best_out_of_bag(design, path, everyone, counts[draw], unseen[draw], coefficients[draw]):
+            return False
+    return True
+
+
 def bootstrap_lasso(x: Array, outcome: Outcome, counts: Array) -> Array:
     """Bootstraps x features: each path's coefficients at the least deviance on the patients it left out.
 
@@ -319,11 +377,8 @@ def bootstrap_lasso(x: Array, outcome: Outcome, counts: Array) -> Array:
     """
     order, sample = in_time_order(outcome)
     design = _design(np.ascontiguousarray(x[order], float))
+    counts = np.ascontiguousarray(counts[:, order], float)
     coefficients = np.zeros((len(counts), x.shape[1]))
-    converged = [
-        _best_out_of_bag(design, sample, weights, beta)
-        for weights, beta in zip(np.ascontiguousarray(counts[:, order], float), coefficients, strict=True)
-    ]
-    if not all(converged):
+    if not _bootstraps(design, _empty_path(design), sample, counts, (counts == 0) * 1.0, coefficients):
         raise FitFailed("the lasso did not converge")
     return coefficients

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from spanflow.arrays import Array
-from spanflow.jit import inner, kernel
+from spanflow.jit import inner, kernel, lean
+from spanflow.stats.elementary import exp, log
 from spanflow.stats.outcome import Outcome
 
 
@@ -31,7 +32,7 @@ def in_time_order(outcome: Outcome, offset: Array | None = None) -> tuple[Array,
     return order, Sample(outcome.time[order], event, np.ones(len(order)), fixed, bool(outcome.binary))
 
 
-@inner
+@lean
 def dot(first: Array, second: Array) -> float:
     """Over the length of the first."""
     total = 0.0
@@ -40,22 +41,30 @@ def dot(first: Array, second: Array) -> float:
     return total
 
 
-@inner
+@lean
 def largest(values: Array) -> float:
-    top = values[0]
-    for i in range(len(values)):
-        top = max(top, values[i])
-    return float(top)
+    even = odd = values[-1]  # each comparison waits for the one before, so there are two chains of them
+    for pair in range(len(values) // 2):
+        even = max(even, values[2 * pair])
+        odd = max(odd, values[2 * pair + 1])
+    return float(max(even, odd))
 
 
-@kernel
-def subsample(sample: Sample, rows: Array, weight: Array) -> Sample:
-    time, event, offset = np.empty(len(rows)), np.empty(len(rows)), np.empty(len(rows))
-    for i in range(len(rows)):
+@inner
+def subsample(sample: Sample, counts: Array) -> tuple[Array, Sample]:
+    """The rows of the patients whose count is not 0, and those patients with their counts as weights."""
+    rows = np.empty(len(counts), np.uint64)  # unsigned indices spare numba's check for negative ones
+    drawn = 0
+    for i in range(len(counts)):
+        rows[drawn] = i
+        drawn += counts[i] > 0
+    time, event, weight, offset = np.empty(drawn), np.empty(drawn), np.empty(drawn), np.empty(drawn)
+    for i in range(drawn):
         time[i] = sample.time[rows[i]]
         event[i] = sample.event[rows[i]]
+        weight[i] = counts[rows[i]]
         offset[i] = sample.offset[rows[i]]
-    return Sample(time, event, weight, offset, sample.binary)
+    return rows[:drawn], Sample(time, event, weight, offset, sample.binary)
 
 
 @kernel
@@ -72,7 +81,7 @@ def logistic_intercept(score: Array, event: Array, weight: Array) -> float:
     for _ in range(100):
         slope, curvature = 0.0, 1e-12
         for i in range(len(score)):
-            p = 1 / (1 + np.exp(-score[i] - intercept))
+            p = 1 / (1 + exp(-score[i] - intercept))
             slope += weight[i] * (event[i] - p)
             curvature += weight[i] * p * (1 - p)
         step = slope / curvature
@@ -95,18 +104,19 @@ def log_likelihood(score: Array, sample: Sample, residual: Array, curvature: Arr
         intercept = logistic_intercept(score, event, weight)
         for i in range(n):
             logit = score[i] + intercept
-            p = 1 / (1 + np.exp(-logit))
-            total += weight[i] * (event[i] * logit - np.logaddexp(0.0, logit))
+            p = 1 / (1 + exp(-logit))
+            total += weight[i] * (event[i] * logit - max(logit, 0.0) - log(1 + exp(-abs(logit))))
             residual[i], curvature[i] = weight[i] * (event[i] - p), weight[i] * p * (1 - p)
         return total
     top = largest(score)
+    for i in range(n):
+        curvature[i] = weight[i] * exp(score[i] - top)
+        total += weight[i] * event[i] * (score[i] - top)
     at_risk = 1e-300
     events = 0.0
     for i in range(n - 1, -1, -1):
-        curvature[i] = weight[i] * np.exp(score[i] - top)
         at_risk += curvature[i]
         events += weight[i] * event[i]
-        total += weight[i] * event[i] * (score[i] - top)
         residual[i] = 0.0  # for now, the hazard's jump at the first patient of each time
         if events > 0 and (i == 0 or time[i - 1] != time[i]):
             total -= events * np.log(at_risk)
@@ -118,45 +128,3 @@ def log_likelihood(score: Array, sample: Sample, residual: Array, curvature: Arr
         curvature[i] *= hazard
         residual[i] = weight[i] * event[i] - curvature[i]
     return total
-
-
-@inner
-def information(x: Array, score: Array, sample: Sample, curvature: Array) -> Array:
-    """Minus the Hessian in the coefficients of `x`, given the curvature that `log_likelihood` filled in."""
-    n, p = x.shape
-    scaled = np.empty((n, p))
-    total = 1e-300
-    for i in range(n):
-        total += curvature[i]
-        root = np.sqrt(curvature[i])
-        for j in range(p):
-            scaled[i, j] = x[i, j] * root
-    means = np.zeros((1 if sample.binary else int(dot(sample.event, sample.event)) + 1, p))
-    if sample.binary:
-        for i in range(n):
-            for j in range(p):
-                means[0, j] += curvature[i] * x[i, j] / np.sqrt(total)
-    else:
-        sums = np.zeros(p)
-        top = largest(score)
-        at_risk = 1e-300
-        events = 0.0
-        k = 0
-        for i in range(n - 1, -1, -1):
-            risk = sample.weight[i] * np.exp(score[i] - top)
-            at_risk += risk
-            events += sample.weight[i] * sample.event[i]
-            for j in range(p):
-                sums[j] += risk * x[i, j]
-            if events > 0 and (i == 0 or sample.time[i - 1] != sample.time[i]):
-                factor = np.sqrt(events) / at_risk
-                for j in range(p):
-                    means[k, j] = sums[j] * factor
-                k = k + 1
-                events = 0.0
-    matrix: Array = scaled.T @ scaled
-    between = means.T @ means
-    for j in range(p):
-        for k in range(p):
-            matrix[j, k] -= between[j, k]
-    return matrix

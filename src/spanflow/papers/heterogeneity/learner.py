@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -53,10 +54,9 @@ class Biomarker:
 
 @dataclass(frozen=True)
 class MarkerTrees:
-    """A pruned tree for each of one marker's features, grown on the patients in whom it was measured."""
+    """A pruned tree for each of some features, grown on the patients in whom all were measured."""
 
     values: Array
-    outcome: Outcome
     folds: Array
     splits: Splits
 
@@ -71,18 +71,62 @@ class MarkerTrees:
     ) -> Self | None:
         """None if the patients are too few to split."""
         rows = np.flatnonzero(~np.isnan(values).any(axis=1))
-        values, outcome = values[rows], outcome.take(rows)
+        if len(rows) < len(values):
+            values, outcome = values.T.take(rows, axis=1).T, outcome.take(rows)
         if len(rows) < LEAST_TO_SPLIT or not outcome.event.any():
             return None
         folds = np.empty(len(rows), int)
         folds[np.lexsort((rng.random(len(rows)), outcome.event))] = np.arange(len(rows)) % fold_count
         least = max(LEAST_GROUP, int(np.ceil(least_share * len(rows))))
-        return cls(values, outcome, folds, first_splits(values, outcome, folds, least))
+        return cls(values, folds, first_splits(values, outcome, folds, least))
 
     def joint_gain(self, columns: list[int]) -> float:
         """The cross-validated gain of calling high those who are high in all of these."""
         high = (self.values[:, columns] >= self.splits.fold_cuts[:, None, columns]).all(axis=2, keepdims=True)
-        return float(held_out_gain(np.asarray(high), self.outcome, self.folds)[0])
+        return float(held_out_gain(np.asarray(high), self.splits.amounts, self.folds)[0])
+
+
+def _trees_by_marker(
+    training: Training, indices: Sequence[str]
+) -> dict[str, tuple[MarkerTrees, int, list[str]]]:
+    """For each marker that has trees: those trees, the first of its columns in them, and its features.
+
+    Markers that were measured in the same patients have their trees grown together, which is much quicker.
+    """
+    table = training.inputs.tables[FAMILY]
+    values = table.to_numpy(float)
+    gaps = np.isnan(values).T
+    markers = _columns_by_marker(tuple(table.columns.tolist()), tuple(indices))
+    alike: dict[bytes, list[str]] = {}
+    for marker, (columns, _) in markers.items():
+        alike.setdefault(gaps[columns].any(axis=0).tobytes(), []).append(marker)
+    found = {}
+    for group in alike.values():
+        trees = MarkerTrees.grow(
+            values.T[np.concatenate([markers[marker][0] for marker in group])].T,
+            training.outcome,
+            training.settings.heterogeneity.least_group,
+            training.rng("trees"),
+            _ROUGH_FOLDS if training.rough else _FOLDS,
+        )
+        first = 0
+        for marker in group:
+            features = markers[marker][1]
+            if trees:
+                found[marker] = (trees, first, features)
+            first += len(features)
+    return {marker: found[marker] for marker in markers if marker in found}
+
+
+@lru_cache(maxsize=4)
+def _columns_by_marker(names: tuple[str, ...], indices: tuple[str, ...]) -> dict[str, tuple[Array, list[str]]]:
+    """The places and the names of each marker's features of these indices. Every fit in a job asks for the same."""
+    places = {name: place for place, name in enumerate(names)}
+    found = {}
+    for marker, by_index in features_by_marker(names).items():
+        features = [feature for index in indices for feature in by_index[index]]
+        found[marker] = (np.array([places[name] for name in features]), features)
+    return found
 
 
 @dataclass
@@ -96,30 +140,16 @@ class HeterogeneityModel(Learner):
     def fit(cls, training: Training, indices: Sequence[str] = SPATIAL, **options: Any) -> Self:
         """Cross-validation within the training patients prunes each tree, and picks d_max and the marker."""
         table = training.inputs.tables[FAMILY]
-        share = training.settings.heterogeneity.least_group
         candidates: list[tuple[float, Biomarker]] = []
-        values = table.to_numpy(float)
-        names = table.columns.tolist()
-        places = {name: place for place, name in enumerate(names)}
-        fold_count = _ROUGH_FOLDS if training.rough else _FOLDS
-        for marker, by_index in features_by_marker(names).items():
-            features = [feature for index in indices for feature in by_index[index]]
-            trees = MarkerTrees.grow(
-                values[:, [places[name] for name in features]],
-                training.outcome,
-                share,
-                training.rng("trees"),
-                fold_count,
-            )
-            if trees is None:
-                continue
-            cut, gain = trees.splits.cut.tolist(), trees.splits.gain
-            best = [int(own[gain[own].argmax()]) for own in np.split(np.arange(len(features)), len(indices))]
-            for index, column in zip(indices, best, strict=True):
-                candidates.append((gain[column], Biomarker(marker, index, {features[column]: cut[column]})))
+        for marker, (trees, first, features) in _trees_by_marker(training, indices).items():
+            gain = trees.splits.gain
+            by_index = first + np.arange(len(features)).reshape(len(indices), -1)
+            best = [int(own[gain[own].argmax()]) for own in by_index]
+            cuts = [(features[column - first], float(trees.splits.cut[column])) for column in best]
+            for index, column, cut in zip(indices, best, cuts, strict=True):
+                candidates.append((gain[column], Biomarker(marker, index, dict([cut]))))
             if (gain[best] > 0).all():
-                composite = Biomarker(marker, COMPOSITE, {features[column]: cut[column] for column in best})
-                candidates.append((trees.joint_gain(best), composite))
+                candidates.append((trees.joint_gain(best), Biomarker(marker, COMPOSITE, dict(cuts))))
         kept = [candidate for candidate in candidates if candidate[0] > 0]
         if not kept:
             return cls(None, [0.0, 0.0])

@@ -8,9 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from spanflow.arrays import Array
-from spanflow.jit import inner, kernel
+from spanflow.jit import kernel, lean
 from spanflow.stats.outcome import Outcome
 from spanflow.stats.survival import cumulative_hazard, kaplan_meier, status_weights
+from spanflow.stats.vectors import WIDTH, aligned, load, padded, repeated, store, total
+
+_COUNT_MASK = 2**32 - 1
 
 
 class Thresholds(NamedTuple):
@@ -70,17 +73,19 @@ def score_calls(calls: Array, outcome: Outcome) -> tuple[Array, Array]:
     return 0.5 + (case - control) @ calls / 2, z
 
 
-@inner
-def _median(values: Array, patients: Array, member: Array, count: int) -> float:
-    seen = 0
-    lower = 0.0
-    for at in range(len(values)):
-        seen += member[patients[at]]
-        if seen == (count + 1) // 2 and member[patients[at]]:
-            lower = values[at]
-        if seen == count // 2 + 1:
-            return float((lower + values[at]) / 2)
-    return np.nan
+@lean
+def _median(values: Array, counts: Array, shift: int, count: int) -> float:
+    """Of one class. The 32 bits of `counts` from `shift` on say how many of it there are up to each rank."""
+    middles = 0.0
+    for wanted in ((count + 1) // 2, count // 2 + 1):
+        at = 0
+        left = len(counts)
+        while left > 1:  # a binary search, without branches to mispredict
+            half = left // 2
+            at += half * ((counts[np.uint64(at + half - 1)] >> shift) & _COUNT_MASK < wanted)
+            left -= half
+        middles += values[at]
+    return middles / 2
 
 
 @kernel
@@ -88,16 +93,28 @@ def _search(ranked: Array, order: Array, present: Array, share: Array, sets: _Ri
     """Walks up each feature's values, moving patients below the threshold one at a time.
 
     `share` is a patient's share of the cases, or minus their share of the controls. Summed over those below
-    the threshold, it is Youden's index, negative if they are the better side.
+    the threshold, it is Youden's index, negative if they are the better side. Absent patients have 0 throughout.
     """
-    is_case, is_control = (share > 0).astype(np.int64), (share < 0).astype(np.int64)
-    cases, controls = is_case.sum(), is_control.sum()
-    below_by_reach = np.zeros(len(sets.at_risk) + 1)
+    n = len(share)
+    reach, residual, at_risk, spread = sets
+    classes, counts = np.empty(n, np.int64), np.empty(n, np.int64)
+    everyone = 0
+    for patient in range(n):
+        classes[patient] = (share[patient] > 0) + ((share[patient] < 0) << 32)
+        everyone += classes[patient]
+    below_by_reach = np.empty(len(at_risk) + 1, np.int64)
+    below = aligned(1, len(at_risk))[0]  # at risk at each event time
+    ones = np.zeros(2 * len(below))  # a stretch of it is 1 at as many times as a patient is at risk
+    ones[: len(below)] = 1
     for feature in range(len(ranked)):
         values = ranked[feature]
         patients = order[feature]
-        of_cases = _median(values, patients, is_case, cases)
-        of_controls = _median(values, patients, is_control, controls)
+        seen = 0
+        for at in range(n):
+            seen += classes[patients[at]]
+            counts[at] = seen
+        of_cases = _median(values, counts, 0, everyone & _COUNT_MASK)
+        of_controls = _median(values, counts, 32, everyone >> 32)
         if not abs(of_cases - of_controls) > 0:
             continue
         low = min(of_cases, of_controls)
@@ -106,30 +123,43 @@ def _search(ranked: Array, order: Array, present: Array, share: Array, sets: _Ri
         below_by_reach[:] = 0
         excess = 0.0
         youden = 0.0
-        best = 0.0
         last = np.inf
-        for at in range(len(values)):
+        start = 0
+        for start in range(n):  # no threshold lies among these, so they move together
+            patient = patients[start]
+            if values[start] > low:
+                break
+            below_by_reach[reach[patient]] += 1
+            excess += residual[patient]
+            youden += share[patient]
+            last = values[start] if present[patient] else last
+        seen = 0
+        for time in range(len(below), 0, -1):
+            seen += below_by_reach[time]
+            below[time - 1] = seen
+        best = 0.0
+        for at in range(start, n):
             patient = patients[at]
             value = values[at]
             if not present[patient]:
                 continue
-            if value > last and value > low and direction * excess < 0 and direction * youden < 0:
-                below = 0.0
-                variance = 0.0
-                for time in range(len(sets.at_risk) - 1, -1, -1):
-                    below += below_by_reach[time + 1]
-                    variance += sets.spread[time] * below * (sets.at_risk[time] - below)
-                z = abs(excess) / np.sqrt(variance) if variance > 0 else 0.0
-                if z * abs(youden) > best + 1e-12:
-                    best = z * abs(youden)
-                    found[0, feature] = (last + value) / 2
-                    found[1, feature] = direction
-                    found[2, feature] = 0.5 + abs(youden) / 2
-                    found[3, feature] = z
+            variances = repeated(0.0)
+            for time in range(0, len(below), WIDTH):
+                group = load(below, time)
+                variances += load(spread, time) * group * (load(at_risk, time) - group)
+                store(below, time, group + load(ones, len(below) - reach[patient] + time))
+            variance = total(variances)
+            z = abs(excess) / np.sqrt(variance) if variance > 0 else 0.0
+            allowed = (value > last) & (direction * excess < 0) & (direction * youden < 0)
+            if allowed & (z * abs(youden) > best + 1e-12):
+                best = z * abs(youden)
+                found[0, feature] = (last + value) / 2
+                found[1, feature] = direction
+                found[2, feature] = 0.5 + abs(youden) / 2
+                found[3, feature] = z
             if value >= high:
                 break
-            below_by_reach[sets.reach[patient]] += 1
-            excess += sets.residual[patient]
+            excess += residual[patient]
             youden += share[patient]
             last = value
 
@@ -139,8 +169,8 @@ class ThresholdSearch:
 
     def __init__(self, values: Array) -> None:
         by_feature = np.ascontiguousarray(values.T, float)
-        self._order = np.argsort(by_feature, axis=1, kind="stable")
-        self._ranked = np.take_along_axis(by_feature, self._order, axis=1)
+        self._order = np.argsort(by_feature, axis=1).astype(np.uint32)
+        self._ranked = np.sort(by_feature, axis=1)
 
     def run(self, outcome: Outcome, present: Array | None = None) -> Thresholds:
         """Tries every threshold between the medians of cases and controls, on the patients who are `present`."""
@@ -156,6 +186,8 @@ class ThresholdSearch:
 
         found = np.tile(np.array([[np.nan], [0], [0.5], [0]]), len(self._ranked))
         if case.any() and control.any():
-            sets = sets._replace(reach=for_all(sets.reach), residual=for_all(sets.residual))
+            by_time = aligned(2, padded(len(sets.spread), WIDTH))
+            by_time[:, : len(sets.spread)] = sets.at_risk, sets.spread
+            sets = _RiskSets(for_all(sets.reach), for_all(sets.residual), *by_time)
             _search(self._ranked, self._order, present, for_all(case - control), sets, found)
         return Thresholds(*found)

@@ -39,7 +39,7 @@ def select(training: Training, family: str, prefix: str) -> tuple[Encoding, Arra
     """The stable features among those whose names start with `prefix`, how often each was selected, and all that were tested."""
     settings = training.settings.span
     outcome = training.outcome
-    names = [name for name in training.inputs.tables[family].columns if name.startswith(prefix)]
+    names = [name for name in training.inputs.tables[family].columns.tolist() if name.startswith(prefix)]
     encoding = Encoding.of_features(training.inputs, {family: names})
     if not len(encoding):
         return encoding, np.zeros(0), []

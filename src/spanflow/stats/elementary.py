@@ -1,0 +1,50 @@
+"""The exponential and the logarithm, as plain arithmetic for kernels.
+
+A loop that calls the C library's takes one value at a time. With these it takes a vector, several times as fast, and
+agrees to the last digit or two.
+"""
+
+import math
+
+import numpy as np
+
+from spanflow.jit import inner
+
+_LOG_2 = math.log(2)
+_FRACTION_BITS = 52
+_BIAS = 1023
+_LEAST = -_BIAS * _LOG_2
+_MOST = (_BIAS + 1) * _LOG_2
+_ROOT_HALF = int(np.float64(0.5**0.5).view(np.int64))
+# Taylor's series of exp(r), and that of log((1 + s) / (1 - s)) / s in s squared, the highest power first.
+_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
+_LOG_SERIES = tuple(2 / power for power in range(19, 0, -2))
+
+
+@inner
+def _polynomial(coefficients: tuple[float, ...], x: float) -> float:
+    total = coefficients[0]
+    for coefficient in coefficients[1:]:
+        total = total * x + coefficient
+    return total
+
+
+@inner
+def exp(x: float) -> float:
+    """It is 0 from -709 down, and infinite from 709.5 up."""
+    x = _LEAST if x < _LEAST else x  # noqa: FURB136 (NaN must pass)
+    x = _MOST if x > _MOST else x  # noqa: FURB136
+    twos = np.floor(x * (1 / _LOG_2) + 0.5)
+    # Adding 2 ** 52 leaves a whole number in the low bits, from where it moves up to be an exponent.
+    bits = np.float64(twos + (_BIAS + 2.0**_FRACTION_BITS)).view(np.int64) << _FRACTION_BITS
+    return float(_polynomial(_EXP_SERIES, x - twos * _LOG_2) * np.int64(bits).view(np.float64))
+
+
+@inner
+def log(x: float) -> float:
+    """For finite x from 1e-307 up."""
+    bits = np.float64(x).view(np.int64)
+    twos = (bits - _ROOT_HALF) >> _FRACTION_BITS
+    near_one = np.int64(bits - (twos << _FRACTION_BITS)).view(np.float64)
+    s = (near_one - 1) / (near_one + 1)
+    return float(np.float64(np.int32(twos)) * _LOG_2 + s * _polynomial(_LOG_SERIES, s * s))
