@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from spanflow.arrays import Array
-from spanflow.jit import kernel
 from spanflow.learners.base import CLINICAL, Inputs
 
 # One wild value must not decide a patient's risk. Covariates are not clipped.
@@ -117,25 +116,15 @@ def input_values(
         end = first + len(list(run))
         if family == CLINICAL:
             for column in range(first, end):
-                own = _covariate(inputs.covariates[features[column]], levels[column])
-                values[:, column] = np.where(np.isinf(own), np.nan, own)
+                values[:, column] = _covariate(inputs.covariates[features[column]], levels[column])
         else:
             table = inputs.tables[family]
             found = table.columns.get_indexer(pd.Index(features[first:end], table.columns.dtype))
             assert found.min() >= 0, f"the family {family} lacks a feature"
-            _gather(np.ascontiguousarray(table.to_numpy(float).T), found, values, first)
+            values[:, first:end] = table.to_numpy(float).T[found].T
         first = end
+    values[np.isinf(values)] = np.nan
     return values
-
-
-@kernel
-def _gather(by_feature: Array, found: Array, values: Array, first: int) -> None:
-    """Those rows of `by_feature` become the columns of `values` from `first` on, a few at a time for the cache's sake."""
-    for start in range(0, len(found), 16):
-        for patient in range(len(values)):
-            for place in range(start, min(start + 16, len(found))):
-                value = by_feature[found[place], patient]
-                values[patient, first + place] = np.nan if np.isinf(value) else value
 
 
 def as_categories(column: pd.Series) -> pd.Series:

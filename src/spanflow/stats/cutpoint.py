@@ -9,7 +9,7 @@ import numpy as np
 
 from spanflow.arrays import Array
 from spanflow.jit import inner, kernel, lean
-from spanflow.stats.elementary import log
+from spanflow.stats.elementary import log_ratio
 from spanflow.stats.outcome import Outcome
 
 LEAST_GROUP = 7
@@ -72,7 +72,7 @@ def shrunk_rate(events: Any, exposure: Any, overall: float = 1.0) -> Any:
 @inner
 def _gain(events: float, exposure: float, new_events: float, new_exposure: float, overall: float) -> float:
     rate = shrunk_rate(events, exposure, overall)
-    return float(2 * (new_events * log(rate / overall) - new_exposure * (rate - overall)))
+    return float(2 * (new_events * log_ratio(rate, overall) - new_exposure * (rate - overall)))
 
 
 @kernel
@@ -102,7 +102,7 @@ def _held_out_gain(high: Array, amounts: Array, folds: Array) -> Array:
 @lean
 def _fit(events: float, exposure: float) -> float:
     """A group's Poisson log likelihood at its own rate, but for what no split changes."""
-    return events * log(max(events, 1.0) / max(exposure, 1e-290))
+    return events * log_ratio(max(events, 1.0), max(exposure, 1e-300))
 
 
 @kernel
@@ -142,10 +142,14 @@ def _best_cuts(
                 better = allowed & (value[c] > previous[fold, c]) & (fall > falls[fold, c] + 1e-10)
                 cuts[fold, c] = (previous[fold, c] + value[c]) / 2 if better else cuts[fold, c]
                 falls[fold, c] = fall if better else falls[fold, c]
+            # In one loop, so many arrays would be too many for the compiler to tell apart.
             for c in range(columns):
-                used = own_fold[c] != fold
-                below[fold, c] += 1.0 if used else 0.0
-                left_events[fold, c] += event[c] if used else 0.0
-                left[fold, c] += exposure[c] if used else 0.0
-                previous[fold, c] = value[c] if used else previous[fold, c]
+                below[fold, c] += own_fold[c] != fold
+            for c in range(columns):
+                left_events[fold, c] += (own_fold[c] != fold) * event[c]
+            for c in range(columns):
+                left[fold, c] += (own_fold[c] != fold) * exposure[c]
+            for c in range(columns):
+                if own_fold[c] != fold:
+                    previous[fold, c] = value[c]
     return cuts, falls

@@ -15,10 +15,9 @@ _FRACTION_BITS = 52
 _BIAS = 1023
 _LEAST = -_BIAS * _LOG_2
 _MOST = (_BIAS + 1) * _LOG_2
-_ROOT_HALF = int(np.float64(0.5**0.5).view(np.int64))
 # Taylor's series of exp(r), and that of log((1 + s) / (1 - s)) / s in s squared, the highest power first.
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
-_LOG_SERIES = tuple(2 / power for power in range(19, 0, -2))
+_LOG_SERIES = tuple(2 / power for power in range(21, 0, -2))
 
 
 @inner
@@ -41,10 +40,10 @@ def exp(x: float) -> float:
 
 
 @inner
-def log(x: float) -> float:
-    """For finite x from 1e-307 up."""
-    bits = np.float64(x).view(np.int64)
-    twos = (bits - _ROOT_HALF) >> _FRACTION_BITS
-    near_one = np.int64(bits - (twos << _FRACTION_BITS)).view(np.float64)
-    s = (near_one - 1) / (near_one + 1)
+def log_ratio(a: float, b: float) -> float:
+    """log(a / b), for the price of one division. Both must lie between 1e-300 and 1e300."""
+    bits = np.float64(b).view(np.int64)
+    twos = (np.float64(a).view(np.int64) - bits + (1 << _FRACTION_BITS - 1)) >> _FRACTION_BITS
+    near_a = np.int64(bits + (twos << _FRACTION_BITS)).view(np.float64)
+    s = (a - near_a) / (a + near_a)
     return float(np.float64(np.int32(twos)) * _LOG_2 + s * _polynomial(_LOG_SERIES, s * s))

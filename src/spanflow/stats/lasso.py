@@ -159,6 +159,20 @@ def _slope(column: Array, residual: Array, length: int) -> float:
 
 
 @lean
+def _slope_after(step: float, moved: Array, mean: float, column: Array, path: _Path) -> float:
+    """Takes a step along the column `moved` out of the residuals. In the same pass, finds the slope of the next."""
+    residual = path.residual
+    centre = repeated(mean)
+    slope = other = repeated(0.0)
+    for start in range(0, path.span[0], _PATIENT_BLOCK):
+        for i in (start, start + WIDTH, start + 2 * WIDTH, start + 3 * WIDTH):
+            rest = load(residual, i) - step * (load(path.curvature, i) * (load(moved, i) - centre))
+            store(residual, i, rest)
+            slope, other = other, slope + load(column, i) * rest
+    return total(slope + other)
+
+
+@lean
 def _moments(column: Array, curvature: Array, length: int) -> tuple[float, float]:
     """The sums of the column and of its squares, weighted by the curvature."""
     linear = square = next_linear = next_square = repeated(0.0)
@@ -188,7 +202,10 @@ def _is_optimal(path: _Path, penalty: float, slack: float) -> bool:
 
 @lean
 def _descend(path: _Path, penalty: float, slack: float) -> None:
-    """Sweep the local quadratic model, until its steps are a fraction of those of the first sweep."""
+    """Sweep the local quadratic model, until its steps are a fraction of those of the first sweep.
+
+    It leaves the residuals out of date.
+    """
     n = path.span[0]
     beta = path.beta
     curvature = path.curvature
@@ -199,13 +216,19 @@ def _descend(path: _Path, penalty: float, slack: float) -> None:
     for i in range(n):
         weight += curvature[i]
     first = 0.0
+    moved = 0
+    change = 0.0  # the last step, until the residuals have it
     for sweep in range(50):
         worst = 0.0
         for k in range(path.size[0]):
             if sweep > 0 and beta[k] == 0:
                 continue
             column = path.columns[k]
-            slope = _slope(column, residual, n)
+            if change:
+                slope = _slope_after(change, path.columns[moved], means[moved], column, path)
+                change = 0.0
+            else:
+                slope = _slope(column, residual, n)
             if beta[k] == 0 and abs(slope) <= penalty:
                 continue
             if sweep == 0:
@@ -220,9 +243,7 @@ def _descend(path: _Path, penalty: float, slack: float) -> None:
             if abs(free) > penalty and beta[k] * (beta[k] + _OVERSHOOT * change) > 0:
                 change *= _OVERSHOOT
             beta[k] += change
-            mean = repeated(means[k])
-            for i in range(0, n, WIDTH):
-                store(residual, i, load(residual, i) - change * (load(curvature, i) * (load(column, i) - mean)))
+            moved = k
             worst = max(worst, abs(change) * squares[k])
         first = worst if sweep == 0 else first
         if worst <= max(slack, 0.25 * first):

@@ -10,7 +10,7 @@ import numpy as np
 
 from spanflow.arrays import Array
 from spanflow.jit import inner, kernel, lean
-from spanflow.stats.elementary import exp, log
+from spanflow.stats.elementary import exp, log_ratio
 from spanflow.stats.outcome import Outcome
 
 
@@ -105,7 +105,7 @@ def log_likelihood(score: Array, sample: Sample, residual: Array, curvature: Arr
         for i in range(n):
             logit = score[i] + intercept
             p = 1 / (1 + exp(-logit))
-            total += weight[i] * (event[i] * logit - max(logit, 0.0) - log(1 + exp(-abs(logit))))
+            total += weight[i] * (event[i] * logit - max(logit, 0.0) - log_ratio(1 + exp(-abs(logit)), 1.0))
             residual[i], curvature[i] = weight[i] * (event[i] - p), weight[i] * p * (1 - p)
         return total
     top = largest(score)
