@@ -106,7 +106,9 @@ def test_normal_scores_lie_on_straight_lines_between_the_knots():
     knots, scores = np.sort(rng.uniform(-3, 3, (2, 7, 21)), axis=1)
     counts = 2 + np.arange(21) % 6
     values = rng.uniform(knots[0], knots[counts - 1, np.arange(21)], (9, 21))
-    expected = [np.interp(values[:, c], knots[:count, c], scores[:count, c]) for c, count in enumerate(counts)]
+    expected = [
+        np.interp(values[:, c], knots[:count, c], scores[:count, c]) for c, count in enumerate(counts)
+    ]
     knots[np.arange(7)[:, None] >= counts] = scores[np.arange(7)[:, None] >= counts] = np.nan
     values = np.r_[values, np.full((3, 21), [[np.nan], [-1e9], [1e9]])]
     _interpolate(values, knots, scores)

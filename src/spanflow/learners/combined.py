@@ -182,7 +182,9 @@ class CombinedModel(Learner):
 
     def terms(self) -> list[Term]:
         scores = self.scores
-        terms = list(map(Term, scores.families, scores.features, self.coefficients.tolist(), self.support.tolist()))
+        terms = list(
+            map(Term, scores.families, scores.features, self.coefficients.tolist(), self.support.tolist())
+        )
         features = [terms[c] for c in np.argsort(-self.weights, kind="stable").tolist()]
         return (self.clinical.terms() if self.clinical else []) + features
 

@@ -137,4 +137,6 @@ def _covariate(column: pd.Series, level: str | None) -> Array:
         return np.asarray(column, float)
     categories = as_categories(column).to_numpy()
     known = pd.notna(categories)
-    return np.where(known, np.where(known, categories, None) == level, np.nan)
+    flags = np.full(len(known), np.nan)
+    flags[known] = categories[known] == level
+    return flags

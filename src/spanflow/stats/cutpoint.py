@@ -55,7 +55,8 @@ def first_splits(values: Array, outcome: Outcome, folds: Array, least_group: int
         cuts, falls = _best_cuts(part, order, amounts, folds, folds.max() + 1, least_group)
         gain = held_out_gain(part >= cuts[:-1, None], amounts, folds)
         found.append((cuts[-1], falls[-1], cuts[:-1], np.where(np.isnan(cuts[-1]), 0.0, gain)))
-    return Splits(*(np.concatenate(parts, axis=-1) for parts in zip(*found, strict=True)), amounts)
+    cut, fall, fold_cuts, gain = (np.concatenate(parts, axis=-1) for parts in zip(*found, strict=True))
+    return Splits(cut, fall, fold_cuts, gain, amounts)
 
 
 def held_out_gain(high: Array, amounts: Array, folds: Array) -> Array:
@@ -114,7 +115,11 @@ def _best_cuts(
     The walks up the columns' values keep step, so that the processor takes several columns at once.
     """
     n, columns = values.shape
-    counts, all_events, all_exposure = np.zeros(fold_count + 1), np.zeros(fold_count + 1), np.zeros(fold_count + 1)
+    counts, all_events, all_exposure = (
+        np.zeros(fold_count + 1),
+        np.zeros(fold_count + 1),
+        np.zeros(fold_count + 1),
+    )
     for fold in range(fold_count + 1):
         for patient in range(n):
             if folds[patient] != fold:
@@ -124,21 +129,28 @@ def _best_cuts(
     shape = (fold_count + 1, columns)
     cuts, falls = np.full(shape, np.nan), np.zeros(shape)
     below, left_events, left, previous = np.zeros(shape), np.zeros(shape), np.zeros(shape), np.zeros(shape)
-    value, event, exposure, own_fold = np.empty(columns), np.empty(columns), np.empty(columns), np.empty(columns)
+    value, event, exposure, own_fold = (
+        np.empty(columns),
+        np.empty(columns),
+        np.empty(columns),
+        np.empty(columns),
+    )
     for rank in range(n - least + 1):
         for c in range(columns):
-            patient = np.uint64(order[c, rank])
-            value[c] = values[patient, c]
-            event[c] = amounts[0, patient]
-            exposure[c] = amounts[1, patient]
-            own_fold[c] = folds[patient]
+            row = np.uint64(order[c, rank])
+            value[c] = values[row, c]
+            event[c] = amounts[0, row]
+            exposure[c] = amounts[1, row]
+            own_fold[c] = folds[row]
         for fold in range(fold_count + 1):
             count, events, total = counts[fold], all_events[fold], all_exposure[fold]
             root = _fit(events, total)
             for c in range(columns if rank >= least and count >= LEAST_TO_SPLIT else 0):
                 fit = _fit(left_events[fold, c], left[fold, c])
                 fall = 2 * (fit + _fit(events - left_events[fold, c], total - left[fold, c]) - root)
-                allowed = (own_fold[c] != fold) & (below[fold, c] >= least) & (below[fold, c] <= count - least)
+                allowed = (
+                    (own_fold[c] != fold) & (below[fold, c] >= least) & (below[fold, c] <= count - least)
+                )
                 better = allowed & (value[c] > previous[fold, c]) & (fall > falls[fold, c] + 1e-10)
                 cuts[fold, c] = (previous[fold, c] + value[c]) / 2 if better else cuts[fold, c]
                 falls[fold, c] = fall if better else falls[fold, c]

@@ -31,8 +31,8 @@ def _polynomial(coefficients: tuple[float, ...], x: float) -> float:
 @inner
 def exp(x: float) -> float:
     """It is 0 from -709 down, and infinite from 709.5 up."""
-    x = _LEAST if x < _LEAST else x  # noqa: FURB136 (NaN must pass)
-    x = _MOST if x > _MOST else x  # noqa: FURB136
+    x = _LEAST if x < _LEAST else x
+    x = _MOST if x > _MOST else x
     twos = np.floor(x * (1 / _LOG_2) + 0.5)
     # Adding 2 ** 52 leaves a whole number in the low bits, from where it moves up to be an exponent.
     bits = np.float64(twos + (_BIAS + 2.0**_FRACTION_BITS)).view(np.int64) << _FRACTION_BITS

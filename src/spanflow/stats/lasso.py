@@ -72,16 +72,16 @@ def _design(x: Array) -> _Design:
 def _empty_path(design: _Design) -> _Path:
     n, p = design.coarse.shape
     length = padded(n, _PATIENT_BLOCK) + _PATIENT_BLOCK
+    by_feature = ("beta", "before", "means", "squares", "step", "gradient")
     return _Path(
-        np.zeros(p, np.int64),
-        np.zeros(1, np.int64),
-        np.zeros(length, np.uint64),
-        np.zeros(2, np.int64),
-        aligned(p, length),
-        *aligned(4, p),
-        *aligned(3, length),
-        aligned(1, p // 2)[0].view(np.float32),
-        *aligned(2, p),
+        features=np.zeros(p, np.int64),
+        size=np.zeros(1, np.int64),
+        rows=np.zeros(length, np.uint64),
+        span=np.zeros(2, np.int64),
+        columns=aligned(p, length),
+        sums=aligned(1, p // 2)[0].view(np.float32),
+        **{name: aligned(1, p)[0] for name in by_feature},
+        **{name: aligned(1, length)[0] for name in ("score", "residual", "curvature")},
     )
 
 
@@ -94,7 +94,7 @@ def _update_gradient(design: _Design, patients: int, path: _Path) -> None:
     single = np.float32
     rounding = 0.0
     for i in range(patients):
-        rounding += 1.1 * abs(single(residual[i]))
+        rounding += 1.1 * abs(np.float64(single(residual[i])))
     for j in range(len(sums)):
         sums[j] = 0
     for i in range(0, patients, 4):  # four rows a pass: the loop is bound by its stores
@@ -300,7 +300,10 @@ def _solve(
         _descend(path, penalty, slack)
         for halvings in range(_MOST_HALVINGS + 1):
             loss = _loss(path, sample)
-            if loss + penalty * _norm(path) <= objective + 1e-11 * abs(objective) or halvings == _MOST_HALVINGS:
+            if (
+                loss + penalty * _norm(path) <= objective + 1e-11 * abs(objective)
+                or halvings == _MOST_HALVINGS
+            ):
                 break
             for k in range(path.size[0]):
                 beta[k] = (beta[k] + path.before[k]) / 2

@@ -119,7 +119,9 @@ def _trees_by_marker(
 
 
 @lru_cache(maxsize=4)
-def _columns_by_marker(names: tuple[str, ...], indices: tuple[str, ...]) -> dict[str, tuple[Array, list[str]]]:
+def _columns_by_marker(
+    names: tuple[str, ...], indices: tuple[str, ...]
+) -> dict[str, tuple[Array, list[str]]]:
     """The places and the names of each marker's features of these indices. Every fit in a job asks for the same."""
     places = {name: place for place, name in enumerate(names)}
     found = {}
