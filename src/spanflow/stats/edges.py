@@ -83,10 +83,11 @@ def _look_up(xy: Array, table: Array, points: Array, starts: Array, second: Arra
     rows, columns = table.shape
     for k in range(len(points)):
         left, bottom = xy[points[k], 0] - columns / 2, xy[points[k], 1] - rows / 2
-        for pair in range(starts[k], starts[k + 1]):
+        for pair in range(np.uint64(starts[k]), np.uint64(starts[k + 1])):
             j = np.uint64(second[pair])
-            row = np.uint64(min(max(int(xy[j, 1] - bottom), 0), rows - 1))
-            weights[pair] = table[row, np.uint64(min(max(int(xy[j, 0] - left), 0), columns - 1))]
+            # A shift beyond the table, on either side, is one that leaves no overlap, as its last row and column do.
+            row = min(np.uint64(int(xy[j, 1] - bottom)), np.uint64(rows - 1))
+            weights[pair] = table[row, min(np.uint64(int(xy[j, 0] - left)), np.uint64(columns - 1))]
     return weights
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from spanflow.arrays import Array
 from spanflow.jit import kernel
 from spanflow.stats.edges import Correction, Raster, edge_weights
-from spanflow.stats.pairs import close_pairs
+from spanflow.stats.pairs import close_pairs, search_order
 from spanflow.stats.quantiles import row_quantiles
 
 _MOST_NODES = 200_000
@@ -47,6 +47,8 @@ def mark_curves(
     by_marker = np.ascontiguousarray(np.atleast_2d(marks.T))
     centre = row_quantiles(by_marker, 0.5)
     nodes = (np.arange(int(reach / spacing) + 5) - 1) * spacing
+    order = search_order(xy, reach)
+    xy = xy.take(order, axis=0)
     weigh = None if window is None else edge_weights(xy, window, correction, reach)
     # Markers that every point has share the last row of counts.
     gappy = np.flatnonzero(np.isnan(by_marker).any(axis=1))
@@ -58,7 +60,7 @@ def mark_curves(
         weights = weigh(pairs) if weigh else np.ones(len(pairs.distance))
         _spread(pairs.starts, pairs.distance, weights, 1 / spacing, by_point)
         powers = np.ones((len(sums), len(pairs.points)))
-        _powers(by_marker, centre, counts, pairs.points, powers)
+        _powers(by_marker, centre, counts, order[pairs.points], powers)
         sums += powers @ by_point
     sums = np.vstack([sums[counts], sums[: 2 * len(centre)]])
     # Spreading has already smoothed by a third of the spacing squared.

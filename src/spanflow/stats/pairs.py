@@ -43,31 +43,40 @@ class _Strips(NamedTuple):
 def close_pairs(xy: Array, reach: float, points: Array | None = None, most: int = 512) -> Iterator[Pairs]:
     """Pairs at most `reach` apart, starting from each of `points` in turn, and from at most `most` in a block.
 
-    Coincident points are a pair. By default `points` are all of them.
+    Coincident points are a pair. By default `points` are all of them. Each block overwrites the last.
     """
     if not len(xy):
         return
-    level = np.floor(xy[:, 1] / (reach / _STRIPS_A_REACH))
-    strips = _strips(xy, level)
+    strips = _strips(xy, reach)
     own_strip = np.empty(len(xy), int)
     own_strip[strips.order] = np.repeat(np.arange(len(strips.levels)), np.diff(strips.bounds))
     waiting = strips.order if points is None else points
     second = np.empty(_PAIRS_A_BLOCK + len(xy), int)
-    squared = np.empty(len(second))
+    distance = np.empty(len(second))
     while len(waiting):
         starts = np.zeros(most + 1, int)
-        done = _search(xy, waiting[:most], own_strip, strips, float(reach), starts, second, squared)
+        done = _search(xy, waiting[:most], own_strip, strips, float(reach), starts, second, distance)
         found = starts[done]
-        yield Pairs(waiting[:done], starts[: done + 1], second[:found].copy(), np.sqrt(squared[:found]))
+        yield Pairs(waiting[:done], starts[: done + 1], second[:found], distance[:found])
         waiting = waiting[done:]
 
 
-def _strips(xy: Array, level: Array) -> _Strips:
-    above = level - level.min()
+def _levels(xy: Array, reach: float) -> Array:
+    return np.asarray(np.floor(xy[:, 1] / (reach / _STRIPS_A_REACH)))
+
+
+def search_order(xy: Array, reach: float) -> Array:
+    """The order in which `close_pairs` goes through points. In it, a point's neighbours are a few runs of rows."""
+    level = _levels(xy, reach)
+    level -= level.min(initial=np.inf)
     # Small whole numbers are sorted by their digits, which is several times as fast.
-    order = np.lexsort((xy[:, 0], above.astype(np.uint16) if above.max() < 2**16 else level))
+    return np.lexsort((xy[:, 0], level.astype(np.uint16) if level.max(initial=0) < 2**16 else level))
+
+
+def _strips(xy: Array, reach: float) -> _Strips:
+    order = search_order(xy, reach)
     x = xy[:, 0][order]
-    level = level[order]
+    level = _levels(xy, reach)[order]
     bounds = np.flatnonzero(np.concatenate([[True], level[1:] != level[:-1], [True]]))
     bins_a_unit = np.diff(bounds) / np.maximum(x[bounds[1:] - 1] - x[bounds[:-1]], 1e-100)
     strips = _Strips(
@@ -102,7 +111,7 @@ def _search(
     reach: float,
     starts: Array,
     second: Array,
-    squared: Array,
+    distance: Array,
 ) -> int:
     order, x, y, levels, bounds, bins_a_unit, bins = strips
     found = np.uint64(0)
@@ -124,8 +133,10 @@ def _search(
             for j in range(np.uint64(low), np.uint64(high)):
                 square = (x[j] - px) ** 2 + (y[j] - py) ** 2
                 other = order[j]
-                second[found], squared[found] = other, square
+                second[found], distance[found] = other, square
                 found += np.uint64((square <= reach * reach) & (other != point))
+        for pair in range(np.uint64(starts[k]), found):
+            distance[pair] = np.sqrt(distance[pair])
         starts[k + 1] = found
         if found >= _PAIRS_A_BLOCK:
             return k + 1
