@@ -53,3 +53,15 @@ def test_equals_scipy_where_thresholds_tie_most_cells(missing):
     z = np.maximum(z, np.quantile(z, 0.85, axis=0))
     z[:, 2:][rng.random((600, 6)) < missing] = np.nan
     np.testing.assert_allclose(kendall_matrix(z), scipy_matrix(z), atol=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_equals_scipy_for_any_mix_of_rounding_floors_and_gaps(seed):
+    rng = np.random.default_rng(seed)
+    cells = int(rng.integers(3, 500))
+    z = rng.normal(size=(cells, 10)) + rng.normal(size=(cells, 1))
+    for column in z.T:
+        column[:] = column.round(rng.choice([0, 1, 2, 9]))
+        column[column < rng.uniform(-3, 3)] = rng.choice([-np.inf, -9])
+        column[rng.random(cells) < rng.choice([0, 0, 0.4])] = np.nan
+    np.testing.assert_allclose(kendall_matrix(z), scipy_matrix(z), atol=1e-12)
