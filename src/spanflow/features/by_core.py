@@ -33,10 +33,6 @@ def cores_table(name: str, layout: Layout) -> Path:
     return layout.shared.root / "cores" / f"{name}.csv"
 
 
-def table_of(family: str, layout: Layout) -> Path:
-    return declared_measures(layout) if family == DECLARED else layout.features(family)
-
-
 def at(feature: str, kind: str | None) -> str:
     return f"{feature}@{kind}" if kind else feature
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from spanflow.errors import InputError, choices
 from spanflow.features.registry import FAMILIES, families_of
-from spanflow.features.stored import load_record, load_table
+from spanflow.features.stored import load_record, read_table
 from spanflow.formats.cell_store import CellStore
 from spanflow.formats.output import read_csv, read_json
 from spanflow.layout import Layout
@@ -84,12 +84,12 @@ class Results:
         """Patients x one family's features, indexed by `patient`. NaN is missing."""
         if name not in self.families:
             raise InputError(self._layout.results, f"has no family '{name}'.", choices(name, self.families))
-        return load_table(name, self._layout)
+        return read_table(self._layout.features(name))
 
     @property
     def features(self) -> pd.DataFrame:
         """Patients x all features, indexed by `patient`. A name that two families share becomes FAMILY/NAME."""
-        tables = {name: load_table(name, self._layout) for name in self.families}
+        tables = {name: read_table(self._layout.features(name)) for name in self.families}
         if not tables:
             raise InputError(self._layout.results, "holds no features.", "Run the study with `spanflow run`.")
         uses = Counter(column for table in tables.values() for column in table)

@@ -13,10 +13,10 @@ from spanflow.analyses.biomarkers import Measured, Reading, analyse
 from spanflow.analyses.paths import biomarker_table
 from spanflow.arrays import Array
 from spanflow.errors import Skipped, counted, some
-from spanflow.features.by_core import BY_CORE, DECLARED, at, table_of
+from spanflow.features.by_core import BY_CORE, DECLARED, at, declared_measures
 from spanflow.features.names import locate
 from spanflow.features.registry import FAMILIES
-from spanflow.features.stored import read_table
+from spanflow.features.stored import load_table, read_table
 from spanflow.formats.output import read_json, write_csv
 from spanflow.formats.sheets import find_column
 from spanflow.layout import Layout
@@ -44,7 +44,7 @@ class Sources:
         return {name: self._read(name) for name in self.families + (by_kind if self.settings.by_core else [])}
 
     def _read(self, family: str) -> pd.DataFrame:
-        return read_table(table_of(family, self.layout)).reindex(self.clinical.index)
+        return load_table(family, self.layout).reindex(self.clinical.index)
 
     def locate(self, name: str) -> tuple[str, str]:
         return (
@@ -55,7 +55,7 @@ class Sources:
 
     def column(self, family: str, name: str) -> pd.Series:
         if family == DECLARED:
-            table = self._read(DECLARED)
+            table = read_table(declared_measures(self.layout)).reindex(self.clinical.index)
             if reason := read_json(self.layout.family_record(DECLARED)).get(name.partition("@")[0]):
                 raise Skipped(reason)
         else:

@@ -15,7 +15,14 @@ from spanflow.errors import Skipped
 from spanflow.features import by_core, declared
 from spanflow.features.base import FamilyJob
 from spanflow.features.registry import FAMILIES
-from spanflow.features.stored import frozen_state, load_record, read_table, write_table
+from spanflow.features.stored import (
+    frozen_state,
+    load_record,
+    load_table,
+    read_table,
+    save_table,
+    write_table,
+)
 from spanflow.formats.cell_store import CellStore
 from spanflow.formats.output import clear, read_json, write_csv, write_json
 from spanflow.layout import Layout
@@ -141,14 +148,14 @@ def compare_cores(
             else frozen_state(name, layout)
         )
         job = FamilyJob(store, study.settings, layout, layout.shared.work / "core_pairs" / name, state)
-        features = read_table(layout.features(name)).columns
+        features = load_table(name, layout).columns
         measure = partial(extract_for_owners, name, job, features)
         single = measure(pairs).reindex(pairs)
         write_table(single, by_core.pair_table(name, layout))
         agreement.append(_agreement(name, single))
         if kinds is not None:
             table = by_core.side_by_side(by_core.measure_kinds(measure, _patients(store), kinds))
-            write_table(table, layout.features(name + by_core.BY_CORE))
+            save_table(name + by_core.BY_CORE, table, layout)
             tests += _paired(name, features, table, names)
     tested = _stacked(tests, _TEST_COLUMNS)
     # Declared measures are corrected among themselves, as they were chosen in advance.
