@@ -114,6 +114,8 @@ if STUDY.source == "images":
             OUT.exclusions("rounds"),
         log:
             LOGS / "summarize_rounds.log",
+        # It ends the stage "Images", and would otherwise wait for all larger jobs.
+        priority: 3
         localrule: True
         conda:
             "../envs/imaging.yaml"

@@ -35,6 +35,7 @@ if STUDY.source == "sections":
             OUT.exclusions("sections"),
         log:
             LOGS / "summarize_sections.log",
+        priority: 3
         localrule: True
         conda:
             "../envs/analysis.yaml"

@@ -16,18 +16,19 @@ from spanflow.cells.thresholds import Thresholds
 from spanflow.check.feature_list import print_features
 from spanflow.check.study import check_study, print_check
 from spanflow.errors import InputError
-from spanflow.features.by_core import core_pairs
+from spanflow.features.by_core import DECLARED, core_pairs
 from spanflow.features.declared import CoreMeasurer, core_sums, pooled
 from spanflow.features.stored import load_table
 from spanflow.formats.cell_store import Core
 from spanflow.formats.output import read_csv
+from spanflow.layout import Layout
 from spanflow.report import biomarkers as report
 from spanflow.report import cores, screen
 from spanflow.report.results import Results
 from spanflow.settings.biomarkers import Biomarker
 from spanflow.simulate.patients import simulate_clinical
 from spanflow.steps.adjusted import write_adjusted
-from spanflow.steps.biomarkers import write_biomarkers
+from spanflow.steps.biomarkers import Sources, write_biomarkers
 from spanflow.steps.cohort import build_cohort
 from spanflow.study.folder import Study
 
@@ -270,6 +271,10 @@ def test_kinds_of_core_give_features_paired_tests_and_agreement(tmp_path):
     measures = "results/prediction/biomarkers/measures.parquet"
     rise = pd.read_parquet(layout.root / "biomarkers" / "measures.parquet")["rise@margin-centre"]
     assert list(pd.read_parquet(new / measures)["rise@margin-centre"]) == pytest.approx(list(rise))
+    change(new / "cores.csv", lambda sheet: sheet.assign(site=sheet["site"].str.title()))
+    to_risks(layout.model(), new)
+    sources = Sources(pd.DataFrame(index=margin.index), [], study.settings, Layout(new / "results", True))
+    assert list(sources.column(DECLARED, "rise@margin-centre")) == pytest.approx(list(rise))
     change(new / "cores.csv", lambda sheet: sheet.drop(columns="site"))
     pd.testing.assert_frame_equal(to_risks(layout.model(), new), risks)
 

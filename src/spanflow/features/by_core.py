@@ -1,12 +1,13 @@
 """Features of some of a patient's cores: of each kind of core, and of two single cores that should agree."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from spanflow.formats.grids import spelling_key
 from spanflow.layout import Layout
 from spanflow.randomness import stream
 
@@ -35,6 +36,16 @@ def cores_table(name: str, layout: Layout) -> Path:
 
 def at(feature: str, kind: str | None) -> str:
     return f"{feature}@{kind}" if kind else feature
+
+
+def as_spelled_in(columns: Iterable[str], name: str) -> str:
+    """A new cohort may write "Margin" where the training cohort wrote "margin"."""
+    feature, _, kind = name.rpartition("@")
+    parts = (column.rpartition("@") for column in columns if feature)
+    alike = (
+        at(one, its) for one, _, its in parts if one == feature and spelling_key(its) == spelling_key(kind)
+    )
+    return next(alike, name)
 
 
 def differences(kinds: list[str]) -> dict[str, tuple[str, str]]:

@@ -13,7 +13,7 @@ from spanflow.analyses.biomarkers import Measured, Reading, analyse
 from spanflow.analyses.paths import biomarker_table
 from spanflow.arrays import Array
 from spanflow.errors import Skipped, counted, some
-from spanflow.features.by_core import BY_CORE, DECLARED, at, declared_measures
+from spanflow.features.by_core import BY_CORE, DECLARED, as_spelled_in, at, declared_measures
 from spanflow.features.names import locate
 from spanflow.features.registry import FAMILIES
 from spanflow.features.stored import load_table, read_table
@@ -60,6 +60,8 @@ class Sources:
                 raise Skipped(reason)
         else:
             table = self.clinical if family == CLINICAL else self.tables.get(family, pd.DataFrame())
+        if family == DECLARED or family.endswith(BY_CORE):
+            name = as_spelled_in(table.columns, name)
         if name not in table:
             raise Skipped(f"this study has no '{name}'")
         # Only a clinical column may have a covariate's name, by which it is kept out of its own adjustment.
