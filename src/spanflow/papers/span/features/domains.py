@@ -9,7 +9,7 @@ from spanflow.arrays import Array
 from spanflow.cells.domains import DOMAINS
 from spanflow.cells.epithelium import choose_rule
 from spanflow.features.base import ByCore, FamilyJob, Features, pool_by_patient
-from spanflow.formats.cell_store import CellsDescription, Core, marker_values
+from spanflow.formats.cell_store import CellsDescription, CellStore, Core, marker_values
 from spanflow.jit import kernel
 from spanflow.settings import Settings
 from spanflow.settings.modelling import Span
@@ -72,6 +72,10 @@ def core_features(
         yield core.patient, features, cells
 
 
+def columns_read(store: CellStore) -> list[str]:
+    return [column for column in store.columns if column in {*store.markers, *DOMAINS}]
+
+
 def obstacle(description: CellsDescription, settings: Settings) -> str | None:
     if not description.markers:
         return "the cells have no marker intensities"
@@ -94,4 +98,4 @@ def _gather(job: FamilyJob, domains: Sequence[str], cores: Iterable[tuple[str, A
     return Features(table, {"markers": job.store.markers}, notes=[note] if missing >= 0.0005 else [])
 
 
-extract = ByCore(lambda job: DOMAINS, core_features, _gather)
+extract = ByCore(lambda job: DOMAINS, core_features, _gather, columns_read)

@@ -6,7 +6,7 @@ from spanflow.arrays import Array
 from spanflow.cells.domains import DOMAINS
 from spanflow.features.base import ByCore, FamilyJob, Features, pool_by_patient
 from spanflow.formats.cell_store import CellsDescription
-from spanflow.papers.span.features.domains import WHOLE, core_features, feature_markers
+from spanflow.papers.span.features.domains import WHOLE, columns_read, core_features, feature_markers
 from spanflow.settings import Settings
 
 
@@ -25,4 +25,4 @@ def _gather(job: FamilyJob, domains: Sequence[str], cores: Iterable[tuple[str, A
     return Features(table, offered=offered)
 
 
-extract = ByCore(lambda job: [WHOLE], core_features, _gather)
+extract = ByCore(lambda job: [WHOLE], core_features, _gather, columns_read)
