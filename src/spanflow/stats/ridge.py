@@ -4,6 +4,7 @@ The objective is -log likelihood + sum(penalty * coefficients**2) / 2. So a pena
 prior, and is n times glmnet's lambda.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -186,24 +187,36 @@ def _newtons(
 
 
 def newton(x: Array, sample: Sample, penalty: Array, beta: Array, tolerance: float) -> float:
-    """Move `beta` to the optimum. Returns Laplace's approximation to the log evidence, or NaN on failure."""
+    """Move `beta` to the optimum. Returns Laplace's approximation to the log evidence, or NaN on failure.
+
+    Columns of `x` beyond the length of `beta` are left out.
+    """
     return float(_newtons(x, sample, sample.weight[None], penalty, beta[None], tolerance)[0])
 
 
-def ridge(
-    x: Array,
-    outcome: Outcome,
-    penalty: Array | float,
-    offset: Array | None = None,
-    start: Array | None = None,
-) -> Array:
-    """Cox or logistic coefficients. Every penalty must be positive."""
-    beta = np.zeros(x.shape[1]) if start is None else start.astype(float)
+def _prepared(x: Array, outcome: Outcome, offset: Array | None = None) -> tuple[Array, Sample]:
     order, sample = in_time_order(outcome, offset)
-    centred = np.ascontiguousarray((x - x.mean(axis=0))[order], float)
-    if len(beta) and np.isnan(newton(centred, sample, np.ones(len(beta)) * penalty, beta, 1e-9)):
+    return np.ascontiguousarray((x - x.mean(axis=0))[order], float), sample
+
+
+def _converge(x: Array, sample: Sample, penalty: Array | float, beta: Array) -> Array:
+    if len(beta) and np.isnan(newton(x, sample, np.ones(len(beta)) * penalty, beta, 1e-9)):
         raise FitFailed("the ridge fit did not converge")
     return beta
+
+
+def ridge(x: Array, outcome: Outcome, penalty: Array | float, offset: Array | None = None) -> Array:
+    """Cox or logistic coefficients. Every penalty must be positive."""
+    return _converge(*_prepared(x, outcome, offset), penalty, np.zeros(x.shape[1]))
+
+
+def growing_ridge(x: Array, outcome: Outcome, penalty: float) -> Iterator[Array]:
+    """The coefficients of the first column alone, of the first two, and so on."""
+    centred, sample = _prepared(x, outcome)
+    beta = np.zeros(0)
+    for _ in range(x.shape[1]):
+        beta = _converge(centred, sample, penalty, np.append(beta, 0))
+        yield beta
 
 
 def bootstrap_ridge(x: Array, outcome: Outcome, penalty: float, counts: Array) -> Array:

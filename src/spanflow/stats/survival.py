@@ -106,9 +106,9 @@ def concordant_pairs(outcome: Outcome, risk: Array) -> Array:
     return np.asarray(0.5 + 0.5 * np.sign(risk[outcome.event, None] - risk))
 
 
-def harrell_c(outcome: Outcome, risk: Array) -> float:
-    """NaN without a comparable pair."""
-    pairs = comparable_pairs(outcome)
+def harrell_c(outcome: Outcome, risk: Array, pairs: Array | None = None) -> float:
+    """NaN without a comparable pair. `pairs` are the `comparable_pairs`, if they are at hand."""
+    pairs = comparable_pairs(outcome) if pairs is None else pairs
     first = risk[outcome.event, None]
     lead = np.count_nonzero(pairs & (first > risk)) - np.count_nonzero(pairs & (first < risk))
     compared = np.count_nonzero(pairs)

@@ -1,6 +1,6 @@
 """Joining features to outcomes, and drawing the folds."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import pandas as pd
@@ -21,7 +21,7 @@ from spanflow.study.batches import batch_labels, batch_notes, separable_groups
 from spanflow.study.clinical import UNITS_A_YEAR, Clinical
 from spanflow.study.cohort import check_enough, select_patients
 from spanflow.study.folder import Study
-from spanflow.validation.cohort import Cohort
+from spanflow.validation.cohort import Cohort, for_patients
 from spanflow.validation.folds import draw_folds
 from spanflow.validation.nested import patient_scores
 
@@ -36,7 +36,10 @@ def outcome_of(clinical: Clinical, patients: pd.Index) -> Outcome:
 
 def measured_patients(families: list[str], layout: Layout) -> set[str]:
     """Those with at least one feature."""
-    tables = (load_table(family, layout) for family in families)
+    return _measured_in(load_table(family, layout) for family in families)
+
+
+def _measured_in(tables: Iterable[pd.DataFrame]) -> set[str]:
     return {patient for table in tables for patient in table.index[table.notna().any(axis=1)]}
 
 
@@ -44,13 +47,13 @@ def _from_cells(families: list[str]) -> bool:
     return any(FAMILIES[name].from_cells for name in families if name in FAMILIES)
 
 
-def tissue_amounts(families: list[str], patients: pd.Index, layout: Layout) -> pd.DataFrame:
+def tissue_amounts(tables: Mapping[str, pd.DataFrame], patients: pd.Index, layout: Layout) -> pd.DataFrame:
     """Those of the measures that differ between the patients."""
     amount = pd.DataFrame(index=patients)
-    if _from_cells(families):
+    if _from_cells(list(tables)):
         amount = cell_amounts(CellStore(layout.prepared_cells)).reindex(patients, fill_value=0)
     amount = amount.assign(
-        **feature_amounts({name: load_table(name, layout).reindex(patients) for name in families})
+        **feature_amounts({name: for_patients(table, patients) for name, table in tables.items()})
     )
     return amount.loc[:, amount.nunique() > 1].astype(float)
 
@@ -61,7 +64,8 @@ def build_cohort(study: Study, families: list[str], layout: Layout) -> None:
     assert clinical
     reasons = {family: load_record(family, layout).skipped for family in families}
     available = [family for family in families if not reasons[family]]
-    measured = measured_patients(available, layout) if available else clinical.table.index
+    tables = {family: load_table(family, layout) for family in available}
+    measured = _measured_in(tables.values()) if available else clinical.table.index
     patients, excluded = select_patients(clinical, settings, measured)
     check_enough(clinical, patients, study.file("clinical"))
     models = models_for(available, settings, clinical.binary, study.source)
@@ -77,7 +81,7 @@ def build_cohort(study: Study, families: list[str], layout: Layout) -> None:
     groups = separable_groups(study, patients)
     folds = draw_folds(outcome, validation.folds, validation.repeats, settings.seed, groups)
     batches = batch_labels(study, patients)
-    amount = tissue_amounts(available, patients, layout)
+    amount = tissue_amounts(tables, patients, layout)
     # A sheet may hold names and dates of birth, so only the columns that are analysed are copied.
     used = [*settings.covariates, settings.treatment, *validation.subgroups, *settings.declared_columns]
     table = clinical.table.loc[patients, clinical.table.columns.isin(used)]

@@ -60,8 +60,13 @@ def load_inputs(families: list[str], covariates: pd.DataFrame, layout: Layout) -
     """The families' features for the patients in `covariates`. One who is not in a family has it missing."""
     offered = {family: load_record(family, layout).offered for family in families}
     return Inputs(
-        {family: load_table(family, layout).reindex(covariates.index) for family in families},
+        {family: for_patients(load_table(family, layout), covariates.index) for family in families},
         covariates,
         {family: columns for family, columns in offered.items() if columns is not None},
         {family: layout.family_folder(family) for family in families},
     )
+
+
+def for_patients(table: pd.DataFrame, patients: pd.Index) -> pd.DataFrame:
+    """`reindex`, without its copy of a large table where no row changes."""
+    return table if table.index.identical(patients) else table.reindex(patients)

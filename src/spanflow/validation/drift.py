@@ -35,17 +35,18 @@ def describe_inputs(inputs: Inputs, terms: list[Term]) -> list[Described]:
     described = []
     for family, feature in watched.itertuples(index=False):
         column = _column(inputs, family, feature)
-        entry: Described = {"family": family, "feature": feature, "missing": float(column.isna().mean())}
+        values = column.to_numpy()
+        entry: Described = {"family": family, "feature": feature, "missing": float(pd.isna(values).mean())}
         if column.dtype == object:
             described.append(entry | {"categories": sorted(column.dropna().unique())})
-        elif len(known := column[np.isfinite(column)]):
+        elif len(known := values[np.isfinite(values)].astype(float)):
             figures = {
                 "mean": known.mean(),
-                "sd": known.std(ddof=0),
+                "sd": known.std(),
                 "least": known.min(),
                 "most": known.max(),
             }
-            figures["spread"] = np.ptp(known.quantile([0.1, 0.9]))
+            figures["spread"] = np.ptp(np.quantile(known, [0.1, 0.9]))
             described.append(entry | {name: float(value) for name, value in figures.items()})
     return described
 

@@ -14,8 +14,8 @@ from spanflow.learners.encoding import Encoding
 from spanflow.learners.linear import LinearModel
 from spanflow.stats.lasso import bootstrap_lasso
 from spanflow.stats.outcome import Outcome
-from spanflow.stats.ridge import bootstrap_ridge, ridge
-from spanflow.stats.survival import harrell_c
+from spanflow.stats.ridge import bootstrap_ridge, growing_ridge, ridge
+from spanflow.stats.survival import comparable_pairs, harrell_c
 
 # A prior SD of 0.5 for the log hazard per SD. The paper gives no value.
 RIDGE_PENALTY = 4.0
@@ -27,10 +27,10 @@ _ROUGH_BOOTSTRAPS = 10
 def _until_concordant(x: Array, outcome: Outcome, ranked: Array, level: float) -> Array:
     """The shortest head of `ranked` whose ridge model reaches that training concordance."""
     ranked = ranked[: min(_MOST_FEATURES, outcome.event.sum())]
-    beta = np.zeros(0)
-    for size in range(1, len(ranked)):
-        beta = ridge(x[:, ranked[:size]], outcome, RIDGE_PENALTY, start=np.r_[beta, 0])
-        if harrell_c(outcome, x[:, ranked[:size]] @ beta) >= level:
+    x = x[:, ranked]
+    pairs = comparable_pairs(outcome)
+    for size, beta in enumerate(growing_ridge(x[:, :-1], outcome, RIDGE_PENALTY), 1):
+        if harrell_c(outcome, x[:, :size] @ beta, pairs) >= level:
             return ranked[:size]
     return ranked
 
