@@ -12,7 +12,7 @@ from spanflow.errors import FitFailed
 from spanflow.jit import inner, kernel, lean
 from spanflow.stats.likelihood import Sample, in_time_order, largest, log_likelihood, subsample
 from spanflow.stats.outcome import Outcome
-from spanflow.stats.vectors import WIDTH, aligned, any_above, load, padded, repeated, store, total
+from spanflow.stats.vectors import WIDTH, aligned, any_above, load, padded, repeated, store, total, width_of
 
 # A bootstrap's path has up to this many lambdas, evenly spaced in log down to a twentieth of the largest.
 _STEPS, _STEP = 40, 0.05 ** (1 / 39)
@@ -50,6 +50,7 @@ class _Path(NamedTuple):
     means: Array
     squares: Array
     score: Array
+    derivatives: Array  # as the likelihood gives them, while the next two have the columns' precision
     residual: Array
     curvature: Array
     sums: Array
@@ -57,7 +58,7 @@ class _Path(NamedTuple):
     gradient: Array  # for every feature outside the working set, a bound on its size
 
 
-def _design(x: Array) -> _Design:
+def _design(x: Array, precision: type) -> _Design:
     n, p = x.shape
     width = padded(p, _FEATURE_BLOCK)
     coarse = aligned(n, width // 4).view(np.int16)
@@ -66,22 +67,27 @@ def _design(x: Array) -> _Design:
         centred = x - x.mean(axis=0)
         step[:p] = np.ptp(x, axis=0) / 32000
         coarse[:, :p] = centred * np.divide(1, step[:p], out=np.zeros(p), where=step[:p] > 0)
-    return _Design(np.ascontiguousarray(centred.T), coarse, step)
+    return _Design(np.ascontiguousarray(centred.T, precision), coarse, step)
 
 
 def _empty_path(design: _Design) -> _Path:
     n, p = design.coarse.shape
     length = padded(n, _PATIENT_BLOCK) + _PATIENT_BLOCK
+    precision = design.centred.dtype
+    by_patient = aligned(p + 2, length * precision.itemsize // 8).view(precision)
     by_feature = ("beta", "before", "means", "squares", "step", "gradient")
     return _Path(
         features=np.zeros(p, np.int64),
         size=np.zeros(1, np.int64),
         rows=np.zeros(length, np.uint64),
         span=np.zeros(2, np.int64),
-        columns=aligned(p, length),
+        columns=by_patient[2:],
+        score=aligned(1, length)[0],
+        derivatives=aligned(2, length),
+        residual=by_patient[0],
+        curvature=by_patient[1],
         sums=aligned(1, p // 2)[0].view(np.float32),
         **{name: aligned(1, p)[0] for name in by_feature},
-        **{name: aligned(1, length)[0] for name in ("score", "residual", "curvature")},
     )
 
 
@@ -132,7 +138,7 @@ def _admit(design: _Design, path: _Path, bar: float) -> int:
     size = before = path.size[0]
     gradient = path.gradient
     for first in range(0, len(gradient), WIDTH):
-        if not any_above(load(gradient, first), repeated(bar)):
+        if not any_above(load(gradient, first), repeated(bar, gradient)):
             continue
         for j in range(first, first + WIDTH):
             if gradient[j] > bar:
@@ -149,23 +155,23 @@ def _admit(design: _Design, path: _Path, bar: float) -> int:
 
 @lean
 def _slope(column: Array, residual: Array, length: int) -> float:
-    a = b = c = d = repeated(0.0)
-    for i in range(0, length, _PATIENT_BLOCK):
-        a += load(column, i) * load(residual, i)
-        b += load(column, i + WIDTH) * load(residual, i + WIDTH)
-        c += load(column, i + 2 * WIDTH) * load(residual, i + 2 * WIDTH)
-        d += load(column, i + 3 * WIDTH) * load(residual, i + 3 * WIDTH)
-    return total((a + b) + (c + d))
+    width = width_of(column)
+    slope = other = repeated(0.0, column)  # two sums in turn, so that neither waits for itself
+    for start in range(0, length, 2 * width):
+        for i in (start, start + width):
+            slope, other = other, slope + load(column, i) * load(residual, i)
+    return total(slope + other)
 
 
 @lean
 def _slope_after(step: float, moved: Array, mean: float, column: Array, path: _Path) -> float:
     """Takes a step along the column `moved` out of the residuals. In the same pass, finds the slope of the next."""
     residual = path.residual
-    centre = repeated(mean)
-    slope = other = repeated(0.0)
-    for start in range(0, path.span[0], _PATIENT_BLOCK):
-        for i in (start, start + WIDTH, start + 2 * WIDTH, start + 3 * WIDTH):
+    width = width_of(column)
+    centre = repeated(mean, column)
+    slope = other = repeated(0.0, column)
+    for start in range(0, path.span[0], 2 * width):
+        for i in (start, start + width):
             rest = load(residual, i) - step * (load(path.curvature, i) * (load(moved, i) - centre))
             store(residual, i, rest)
             slope, other = other, slope + load(column, i) * rest
@@ -175,15 +181,12 @@ def _slope_after(step: float, moved: Array, mean: float, column: Array, path: _P
 @lean
 def _moments(column: Array, curvature: Array, length: int) -> tuple[float, float]:
     """The sums of the column and of its squares, weighted by the curvature."""
-    linear = square = next_linear = next_square = repeated(0.0)
-    for i in range(0, length, 2 * WIDTH):
+    linear = square = repeated(0.0, column)
+    for i in range(0, length, width_of(column)):
         weighted = load(column, i) * load(curvature, i)
         linear += weighted
         square += weighted * load(column, i)
-        weighted = load(column, i + WIDTH) * load(curvature, i + WIDTH)
-        next_linear += weighted
-        next_square += weighted * load(column, i + WIDTH)
-    return total(linear + next_linear), total(square + next_square)
+    return total(linear), total(square)
 
 
 @lean
@@ -251,23 +254,29 @@ def _descend(path: _Path, penalty: float, slack: float) -> None:
 
 
 @lean
-def _likelihood(path: _Path, sample: Sample, start: int, residual: Array, curvature: Array) -> float:
-    """At the path's coefficients, for the sample whose patients have the places from `start` on."""
-    score = path.score[: len(sample.offset)]
-    for i in range(len(score)):
+def _likelihood(path: _Path, sample: Sample, start: int, end: int) -> float:
+    """At the path's coefficients, for the sample whose patients have these places."""
+    score = path.score
+    n = len(sample.offset)
+    for i in range(n):
         score[i] = sample.offset[i]
     for k in range(path.size[0]):
         beta = path.beta[k]
         if beta != 0:
-            for i in range(0, len(score), WIDTH):
-                store(score, i, load(score, i) + beta * load(path.columns, (k, start + i)))
-    return log_likelihood(score, sample, residual, curvature)
+            column = path.columns[k, start:end]
+            for i in range(len(column)):
+                score[i] += beta * column[i]
+    return log_likelihood(score[:n], sample, path.derivatives[0], path.derivatives[1])
 
 
 @lean
 def _loss(path: _Path, sample: Sample) -> float:
-    """Minus the log likelihood. Brings the derivatives up to date with the coefficients."""
-    return -_likelihood(path, sample, 0, path.residual, path.curvature)
+    """Minus the log likelihood. Brings the residuals and the curvature up to date with the coefficients."""
+    fit = _likelihood(path, sample, 0, path.span[0])
+    for i in range(len(sample.offset)):
+        path.residual[i] = path.derivatives[0, i]
+        path.curvature[i] = path.derivatives[1, i]
+    return -fit
 
 
 @lean
@@ -338,7 +347,7 @@ def lasso_path(x: Array, outcome: Outcome, lambdas: Array) -> Array:
     lambdas = np.atleast_1d(np.asarray(lambdas, float))
     if x.ndim != 2 or not len(x) == len(outcome.time) == len(outcome.event) or x.size == 0:
         raise ValueError("x must be patients x features, with a time and an event for each patient")
-    design = _design(x)
+    design = _design(x, np.float64)
     if not (np.isfinite(design.centred).all() and np.isfinite(outcome.time).all() and (lambdas >= 0).all()):
         raise ValueError("x and time must be finite, and lambdas must not be negative")
     descending = np.argsort(-lambdas, kind="stable")
@@ -363,8 +372,7 @@ def _best_out_of_bag(
     if len(left_out) < 2:
         return True
     loss = _start(design, rows, left_out, sample, path)
-    residual, curvature = np.empty(len(left_out)), np.empty(len(left_out))
-    best = log_likelihood(out_of_bag.offset, out_of_bag, residual, curvature)
+    best = log_likelihood(out_of_bag.offset, out_of_bag, path.derivatives[0], path.derivatives[1])
     best_step = 0
     last = largest(path.gradient)
     for step in range(1, _STEPS if last > 0 else 0):
@@ -372,7 +380,7 @@ def _best_out_of_bag(
         if not np.isfinite(loss):
             return step > 1
         last *= _STEP
-        held_out = _likelihood(path, out_of_bag, path.span[0], residual, curvature)
+        held_out = _likelihood(path, out_of_bag, path.span[0], path.span[1])
         if held_out > best:
             best, best_step = held_out, step
             for k in range(path.size[0]):
@@ -400,7 +408,8 @@ def bootstrap_lasso(x: Array, outcome: Outcome, counts: Array) -> Array:
     `x` should be standardized. `counts` is bootstraps x patients.
     """
     order, sample = in_time_order(outcome)
-    design = _design(np.ascontiguousarray(x[order], float))
+    # These fits stop within 2e-3 of the optimum, so single precision loses them nothing.
+    design = _design(np.ascontiguousarray(x[order], float), np.float32)
     counts = np.ascontiguousarray(counts[:, order], float)
     coefficients = np.zeros((len(counts), x.shape[1]))
     if not _bootstraps(design, _empty_path(design), sample, counts, (counts == 0) * 1.0, coefficients):

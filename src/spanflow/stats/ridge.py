@@ -47,7 +47,7 @@ def _fit(room: _Room, sample: Sample, penalty: Array) -> float:
     score = room.score[: len(sample.time)]
     trial = room.trial
     for i in range(len(score)):
-        products = repeated(0.0)
+        products = repeated(0.0, trial)
         for j in range(0, len(trial), WIDTH):
             products += load(trial, j) * load(room.terms, (i, j))
         score[i] = sample.offset[i] + total(products)
@@ -67,7 +67,7 @@ def _add_risk_sets(room: _Room, sample: Sample) -> int:
     for i in range(n):
         weights[i] = room.curvature[i] if sample.binary else sample.weight[i] * exp(room.score[i] - top)
     for j in range(0, terms.shape[1], WIDTH):
-        sums = repeated(0.0)
+        sums = repeated(0.0, terms)
         at_risk = 1e-300
         events = 0.0
         count = n
@@ -92,12 +92,12 @@ def _derivatives(room: _Room, sample: Sample) -> None:
     hessian = room.hessian
     count = _add_risk_sets(room, sample)
     for j in range(0, len(hessian), WIDTH):
-        gradient = repeated(0.0)
+        gradient = repeated(0.0, terms)
         for i in range(len(sample.time)):
             gradient += room.residual[i] * load(terms, (i, j))
         store(room.step, j, gradient)
         for k in range(0, j + 1, WIDTH):  # a square of eight rows, which stays in registers
-            a = b = c = d = e = f = g = h = repeated(0.0)
+            a = b = c = d = e = f = g = h = repeated(0.0, terms)
             for i in range(count):
                 weighted = room.weights[i] * load(terms, (i, j))
                 row = terms[i, k:]

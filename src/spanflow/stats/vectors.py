@@ -1,4 +1,4 @@
-"""Eight doubles as one value in a kernel, with `+`, `-` and `*`, also by a number.
+"""Eight doubles or sixteen singles as one value in a kernel, with `+`, `-` and `*`. A number may come before these.
 
 The compiler's own vectors suit long loops. Over a few hundred patients it spends most of its time entering and leaving
 them, and it never keeps a block of sums in registers. It splits these to suit any processor. No bounds are checked, so
@@ -19,18 +19,24 @@ from spanflow.arrays import Array
 from spanflow.jit import inner
 
 Vector = Any
-WIDTH = 8
 _CACHE_LINE = 64
-_DOUBLES = ir.VectorType(ir.DoubleType(), WIDTH)
+# Of a vector of doubles.
+WIDTH = 8
 _INDEX = ir.IntType(32)
 
 
 class _VectorType(types.Type):  # type: ignore[misc]
-    pass
+    def __init__(self, number: Any) -> None:
+        super().__init__(f"vector of {number}")
+        self.number = number
+        self.width = 8 * _CACHE_LINE // number.bitwidth
 
 
-_VECTOR = _VectorType("eight doubles")
-register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _DOUBLES))
+@register_model(_VectorType)  # type: ignore[untyped-decorator]
+def _model(manager: Any, kind: _VectorType) -> Any:
+    return models.PrimitiveModel(
+        manager, kind, ir.VectorType(manager[kind.number].get_value_type(), kind.width)
+    )
 
 
 @inner
@@ -48,59 +54,70 @@ def aligned(rows: int, columns: int) -> Array:
 
 def _pointer(context: Any, builder: Any, signature: Any, given: Any) -> Any:
     kind, place = signature.args[:2]
-    assert (kind.dtype, kind.layout) == (types.float64, "C")
+    assert kind.layout == "C"
     indices = cgutils.unpack_tuple(builder, given[1]) if isinstance(place, types.BaseTuple) else [given[1]]
-    first = cgutils.get_item_pointer(
-        context, builder, kind, context.make_array(kind)(context, builder, given[0]), indices
+    array = context.make_array(kind)(context, builder, given[0])
+    first = cgutils.get_item_pointer(context, builder, kind, array, indices)
+    return builder.bitcast(first, context.get_value_type(_VectorType(kind.dtype)).as_pointer())
+
+
+def _width_of(_: Any, array: Any) -> Any:
+    width = _VectorType(array.dtype).width
+    return types.intp(array), lambda context, builder, signature, given: context.get_constant(
+        types.intp, width
     )
-    return builder.bitcast(first, _DOUBLES.as_pointer())
 
 
 def _load(_: Any, array: Any, place: Any) -> Any:
     def code(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        return builder.load(_pointer(context, builder, signature, given), align=8)
+        return builder.load(_pointer(context, builder, signature, given), align=4)
 
-    return _VECTOR(array, place), code
+    return _VectorType(array.dtype)(array, place), code
 
 
 def _store(_: Any, array: Any, place: Any, values: Any) -> Any:
     def code(context: Any, builder: Any, signature: Any, given: Any) -> None:
-        builder.store(given[2], _pointer(context, builder, signature, given), align=8)
+        builder.store(given[2], _pointer(context, builder, signature, given), align=4)
 
-    return types.none(array, place, _VECTOR), code
+    return types.none(array, place, _VectorType(array.dtype)), code
 
 
-def _repeated(_: Any, number: Any) -> Any:
+def _repeated(_: Any, number: Any, like: Any) -> Any:
+    kind = like if isinstance(like, _VectorType) else _VectorType(like.dtype)
+
     def code(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        first = builder.insert_element(_DOUBLES(ir.Undefined), given[0], _INDEX(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, WIDTH)(None))
+        first = builder.insert_element(context.get_value_type(kind)(ir.Undefined), given[0], _INDEX(0))
+        return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, kind.width)(None))
 
-    return _VECTOR(types.float64), code
+    return kind(kind.number, like), code
 
 
 def _total(_: Any, values: Any) -> Any:
     def code(context: Any, builder: Any, signature: Any, given: Any) -> Any:
         sums = given[0]
-        for half in (4, 2, 1):
-            partners = ir.VectorType(_INDEX, WIDTH)([lane ^ half for lane in range(WIDTH)])
+        half = values.width
+        while half := half // 2:
+            partners = ir.VectorType(_INDEX, values.width)([lane ^ half for lane in range(values.width)])
             sums = builder.fadd(sums, builder.shuffle_vector(sums, sums, partners))
-        return builder.extract_element(sums, _INDEX(0))
+        return context.cast(builder, builder.extract_element(sums, _INDEX(0)), values.number, types.float64)
 
-    return types.float64(_VECTOR), code
+    return types.float64(values), code
 
 
 def _any_above(_: Any, values: Any, bars: Any) -> Any:
     def code(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        bits = builder.bitcast(builder.fcmp_ordered(">", *given), ir.IntType(WIDTH))
+        bits = builder.bitcast(builder.fcmp_ordered(">", *given), ir.IntType(values.width))
         return builder.icmp_unsigned("!=", bits, bits.type(0))
 
-    return types.boolean(_VECTOR, _VECTOR), code
+    return types.boolean(values, values), code
 
 
-# A place is the index of the first of the eight, in an array of doubles in C's order.
+# A place is the index of a vector's first number, in an array in C's order.
+width_of = cast(Callable[[Array], int], intrinsic(_width_of))
 load = cast(Callable[[Array, int | tuple[int, int]], Vector], intrinsic(_load))
 store = cast(Callable[[Array, int | tuple[int, int], Vector], None], intrinsic(_store))
-repeated = cast(Callable[[float], Vector], intrinsic(_repeated))
+# The number throughout a vector, in the precision of that array or vector.
+repeated = cast(Callable[[float, Any], Vector], intrinsic(_repeated))
 total = cast(Callable[[Vector], float], intrinsic(_total))
 any_above = cast(Callable[[Vector, Vector], bool], intrinsic(_any_above))
 
@@ -110,16 +127,14 @@ def _define(symbols: tuple[Any, ...], instruction: str) -> None:
         def code(context: Any, builder: Any, signature: Any, given: Any) -> Any:
             return getattr(builder, instruction)(*given, flags=("contract",))
 
-        return _VECTOR(_VECTOR, _VECTOR), code
+        return b(b, b), code
 
     apply = intrinsic(typed)
 
     def choose(a: Any, b: Any) -> Any:
-        if a == b == _VECTOR:
-            return lambda a, b: apply(a, b)
-        if (a, b) == (types.float64, _VECTOR):
-            return lambda a, b: apply(repeated(a), b)
-        return None
+        if not isinstance(b, _VectorType):
+            return None
+        return (lambda a, b: apply(a, b)) if a == b else (lambda a, b: apply(repeated(a, b), b))
 
     for symbol in symbols:
         overload(symbol, strict=False)(choose)

@@ -143,7 +143,7 @@ def _search(ranked: Array, order: Array, present: Array, share: Array, sets: _Ri
             value = values[at]
             if not present[patient]:
                 continue
-            variances = repeated(0.0)
+            variances = repeated(0.0, below)
             for time in range(0, len(below), WIDTH):
                 group = load(below, time)
                 variances += load(spread, time) * group * (load(at_risk, time) - group)
