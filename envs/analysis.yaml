@@ -34,6 +34,7 @@ dependencies:
       - pyreadstat==1.3.9
       - readimc==0.9.2
       - shapely==2.2.0
+      - threadpoolctl==3.8.0
       # pandas and scikit-learn load these if they find them, and would find the host's.
       - numexpr==2.14.2
       - psutil==7.2.2

@@ -13,6 +13,7 @@ dependencies:
   - pip
   - pip:
       - imagecodecs==2026.3.6
+      - llvmlite==0.50.0
       - numba==0.68.1
       - opencv-python-headless==5.1.0.95
       - openslide-bin==4.0.1.2

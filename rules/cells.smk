@@ -1,8 +1,11 @@
 # From each core's cells to the cohort's, filtered, normalized and divided into domains.
 
 from spanflow.cells.cell_types import typing_files
+from spanflow.engine.feature_jobs import FeatureJobs
 from spanflow.formats.dialects import registry
 from spanflow.study.excluded_regions import ExcludedRegions
+
+FEATURE_JOBS = FeatureJobs(STUDY, OUT, IMAGES if STUDY.source == "images" else None)
 
 if STUDY.source:
     if STUDY.source == "table":
@@ -26,6 +29,7 @@ if STUDY.source:
             benchmark_of(LOGS / "collect_cells.log")
         conda:
             "../envs/analysis.yaml"
+        threads: lambda wildcards: FEATURE_JOBS.threads_before
         resources:
             mem_mb=memory(2000, times_input=2) if STUDY.source == "table" else memory(4000),
             runtime=(
@@ -49,6 +53,7 @@ if STUDY.source:
             benchmark_of(LOGS / "prepare_cells.log")
         conda:
             "../envs/analysis.yaml"
+        threads: lambda wildcards: FEATURE_JOBS.threads_before
         resources:
             mem_mb=memory(2500),
             runtime=minutes(10, per_gb=10),

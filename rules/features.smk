@@ -1,10 +1,6 @@
 # A table a feature family, with a row a patient.
 
-from spanflow.engine.feature_jobs import FeatureJobs
 from spanflow.features.parts import learned_file, part_file
-
-FEATURE_JOBS = FeatureJobs(STUDY, OUT, IMAGES if STUDY.source == "images" else None)
-
 
 if PLAN.cell_families:
 

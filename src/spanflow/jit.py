@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import njit
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 
 from spanflow.sources import code_digest
@@ -27,7 +28,7 @@ def _alone_with(file: str) -> Iterator[None]:
     if file in _held:
         yield
         return
-    with Path(file).open("rb") as source:
+    with global_compiler_lock, Path(file).open("rb") as source:
         with suppress(OSError):  # some network file systems have no locks
             fcntl.flock(source, fcntl.LOCK_EX)
         _held.add(file)
@@ -41,7 +42,7 @@ def kernel(function: Function) -> Function:
     """Compile on first use. Sums may be reordered for speed; NaN and infinity keep their meaning."""
     # numba names its cache after the function, and would miss a change to a kernel that another file holds.
     function.__qualname__ += f"_{code_digest(function.__module__)}"
-    compiled: Any = njit(cache=True, **_OPTIONS)(function)
+    compiled: Any = njit(cache=True, nogil=True, **_OPTIONS)(function)
     compiled.compile = _alone_with(function.__code__.co_filename)(compiled.compile)
     return cast(Function, compiled)
 

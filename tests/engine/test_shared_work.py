@@ -42,10 +42,11 @@ def test_features_from_parts_are_those_of_one_job(tmp_path):
     configure(shared, feature_jobs=2)
     _, layout, families = to_features(whole)
     targets = [f"results/features/{family}.parquet" for family in families]
-    spanflow("run", shared, *targets, "--cores", 1)
+    spanflow("run", shared, *targets, "--cores", 2)
 
     assert len(list(shared.glob("results/logs/features/*/[12]of2.log"))) == 2 * len(families) == 10
-    files = [layout.features(family) for family in families]
+    files = [layout.prepared_cells, layout.preparation, layout.qc("cores"), layout.qc("markers")]
+    files += [layout.features(family) for family in families]
     files += [layout.family_record(family) for family in families]
     files += [file for family in families for file in layout.family_folder(family).glob("*.[cp]*")]
     for file in files:

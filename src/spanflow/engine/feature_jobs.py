@@ -30,6 +30,11 @@ class FeatureJobs:
         wanted = self.study.settings.feature_jobs or min(math.ceil(self._load()), _MOST_JOBS)
         return min(wanted, len(self.study.cores))
 
+    @property
+    def threads_before(self) -> int:
+        """For collecting and preparing the cells, on which all those jobs wait."""
+        return 2 if self.count > 1 else 1
+
     def _load(self) -> float:
         if self.images:
             return sum(self.images.planned_megapixels.values()) / _MEGAPIXELS_A_JOB

@@ -15,16 +15,12 @@ from typing import Any
 
 from snakemake.script import PythonScript
 
+from spanflow.engine.threads import THREAD_LIMITS
 from spanflow.locations import WORKFLOW
 
 _IN_A_NEW_PYTHON = PythonScript.execute_script
 # Fewer jobs than this would not repay the server's imports.
 _LEAST_JOBS = 4
-# Snakemake sets these for each job.
-_THREADS = (
-    *("OMP_NUM_THREADS", "GOTO_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"),
-    *("VECLIB_MAXIMUM_THREADS", "NUMEXPR_NUM_THREADS"),
-)
 _TEMPORARY = ("TMPDIR", "TMP", "TEMPDIR", "TEMP")
 
 
@@ -41,7 +37,7 @@ class Forks:
         # -P keeps the study's folder off the path of imports.
         command = [sys.executable, "-P", "-m", "spanflow.engine.fork_server", self._label]
         with self._servers_end as theirs:
-            one_thread = os.environ | dict.fromkeys(_THREADS, "1")
+            one_thread = os.environ | dict.fromkeys(THREAD_LIMITS, "1")
             self._server = subprocess.Popen(command, stdin=theirs.fileno(), env=one_thread)
         atexit.register(self.stop)
 

@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from spanflow.ahead import one_ahead
 from spanflow.cells.filters import filter_cells
 from spanflow.errors import InputError
 from spanflow.formats.cell_store import (
@@ -32,9 +33,9 @@ Found = Iterator[tuple[str, pd.DataFrame | str]]
 _MOST_LOST = 0.2
 
 
-def collect_cells(study: Study, layout: Layout) -> None:
+def collect_cells(study: Study, layout: Layout, threads: int = 1) -> None:
     exclusions: list[Exclusion] = []
-    (_collect_tables if study.source == "table" else _collect_images)(study, layout, exclusions)
+    (_collect_tables if study.source == "table" else _collect_images)(study, layout, exclusions, threads)
     write_exclusions(sorted(exclusions), layout.exclusions("cells"))
 
 
@@ -49,23 +50,23 @@ def _measured(core: str, layout: Layout) -> pd.DataFrame:
     return cells
 
 
-def _collect_images(study: Study, layout: Layout, exclusions: list[Exclusion]) -> None:
+def _collect_images(study: Study, layout: Layout, exclusions: list[Exclusion], threads: int) -> None:
     """Serial sections leave the same files as images."""
     records = {core: read_json(layout.core_record(core)) for core in study.cores.index}
     found = ((core, r["error"] or _measured(core, layout)) for core, r in records.items())
     good = [core for core, record in records.items() if not record["error"]]
     description = describe_cells(study, {marker for core in good for marker in records[core]["markers"]})
     columns = {column for core in good for column in pq.read_schema(layout.core_cells(core)).names}
-    cores = usable_cores(found, study, description.markers, exclusions, layout)
+    cores = usable_cores(one_ahead(found, threads), study, description.markers, exclusions, layout)
     write_store(cores, description, _schema(description, columns), layout.collected_cells)
 
 
-def _collect_tables(study: Study, layout: Layout, exclusions: list[Exclusion]) -> None:
+def _collect_tables(study: Study, layout: Layout, exclusions: list[Exclusion], threads: int) -> None:
     survey = study.whole_survey
     tables = TableCells(study, survey)
     expected = tables.description
     columns = survey.columns - {column for column, values in survey.values.items() if not values}
-    cores = usable_cores(tables.cores(), study, tables.markers_to_filter_by(), exclusions)
+    cores = usable_cores(tables.cores(threads), study, tables.markers_to_filter_by(), exclusions)
     with whole(layout.collected_cells) as partial:
         write_store(cores, expected, _schema(expected, columns), partial)
         # Only all the values together tell what is a marker and whether it is transformed, so the rarer case is written twice.

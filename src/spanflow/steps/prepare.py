@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from spanflow.ahead import one_ahead
 from spanflow.arrays import Array
 from spanflow.cells.boundary import boundary_cells
 from spanflow.cells.contents import Stains, layout_digest
@@ -39,7 +40,7 @@ log = logging.getLogger(__name__)
 _LEVELS = ("missing", "zero", "mean_before", "mean_after")
 
 
-def prepare_cells(settings: Settings, layout: Layout, frozen: Preparation | None) -> None:
+def prepare_cells(settings: Settings, layout: Layout, frozen: Preparation | None, threads: int = 1) -> None:
     """Normalize and assign domains, as learned from this cohort or as `frozen` with a model."""
     store = CellStore(layout.collected_cells)
     stains = Stains(store, frozen["normalizer"]["markers"] if frozen else store.markers)
@@ -54,11 +55,11 @@ def prepare_cells(settings: Settings, layout: Layout, frozen: Preparation | None
         for column in TEXT_COLUMNS
     }
     markers = pd.Index(normalizer.markers, dtype=object)
-    summaries, levels, scales = [], [], []
+    summaries, levels, scales, incomplete = [], [], [], []
     # What tells of single patients. It never goes into a model as it is.
     patients: dict[str, dict[str, Any]] = {"digests": {}, "refused": {}} | {c: {} for c in TEXT_COLUMNS}
 
-    def prepared(core: Core) -> Core:
+    def normalized(core: Core) -> Core:
         """From a core without its markers."""
         cells = core.cells
         xy = positions(cells)
@@ -72,20 +73,24 @@ def prepare_cells(settings: Settings, layout: Layout, frozen: Preparation | None
         own = patients["digests"].setdefault(core.patient, [])
         own += [layout_digest(xy), *(digests if frozen else digests[:1])]
         scales.append({"patient": core.patient} | core_scale(xy, values, normalizer.log))
-        core = replace(core, cells=_joined(cells, values, markers))
+        levels.append(marker_levels)
+        incomplete.append(np.isnan(values).any(axis=1).sum())
+        return replace(core, cells=_joined(cells, values, markers))
+
+    def divided(core: Core) -> Core:
         added = phenotyping.type_columns(core)
         domains = {}
         if rule:
             member = phenotyping.epithelial(core, added, rule.names) if rule.shared else None
             epithelial, stromal = rule.classify(core.cells, member)
-            boundary = boundary_cells(xy, epithelial, stromal, settings.epithelium.boundary_um)
+            boundary = boundary_cells(
+                positions(core.cells), epithelial, stromal, settings.epithelium.boundary_um
+            )
             domains = dict(zip(DOMAINS, (epithelial, stromal, boundary), strict=True))
         for column, given in (added | domains).items():
             core.cells[column] = given
-        summary = {"core": core.name, "patient": core.patient, "slide": core.slide, "cells": len(cells)}
-        summary["incomplete"] = np.isnan(values).any(axis=1).sum()
+        summary = {"core": core.name, "patient": core.patient, "slide": core.slide, "cells": len(core.cells)}
         summaries.append(summary | {domain: inside.sum() for domain, inside in domains.items()})
-        levels.append(marker_levels)
         return core
 
     measured = set(store.markers)
@@ -94,8 +99,10 @@ def prepare_cells(settings: Settings, layout: Layout, frozen: Preparation | None
     columns += [CALLED_TYPE, CONFIDENCE] if phenotyping.typing else []
     description = replace(store.description, markers=normalizer.markers, phenotyping=phenotyping.to_state())
     schema = store_schema(columns, flags=DOMAINS if rule else ())
-    write_store(map(prepared, store.cores(others)), description, schema, layout.prepared_cells)
+    ready = one_ahead(map(normalized, store.cores(others)), threads)
+    write_store(map(divided, ready), description, schema, layout.prepared_cells)
     cores = pd.DataFrame(summaries)
+    cores.insert(cores.columns.get_loc("cells") + 1, "incomplete", incomplete)
     write_csv(cores, layout.qc("cores"))
     by_core = cores[["core", "patient", "slide"]].merge(markers.to_frame(name="marker"), how="cross")
     by_core[list(_LEVELS)] = np.concatenate(levels)

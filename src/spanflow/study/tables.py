@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from spanflow.ahead import one_ahead
 from spanflow.cells.transformed import IntensitySums
 from spanflow.errors import InputError, counted, some
 from spanflow.formats.cell_geometry import Geometry
@@ -88,10 +89,11 @@ class TableCells:
         self.evidence.add(cells, values)
         self.scale.add(values)
 
-    def cores(self) -> Iterator[tuple[str, pd.DataFrame | str]]:
+    def cores(self, threads: int = 1) -> Iterator[tuple[str, pd.DataFrame | str]]:
         """Each core's cells, or what is wrong with its file."""
         listed = set(self.study.cores.index)
-        for name, cells in self.survey.cores(self.names, self.study.settings.pixel_size_um, self.geometry):
+        read = self.survey.cores(self.names, self.study.settings.pixel_size_um, self.geometry)
+        for name, cells in one_ahead(read, threads):
             if isinstance(cells, InputError):
                 yield name, fault_in_brief(cells, self.study)
                 continue
