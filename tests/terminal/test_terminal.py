@@ -46,6 +46,13 @@ def test_the_time_left_allows_for_each_rules_pace_and_for_jobs_side_by_side():
     assert stages.seconds_left(10, "Report") == 10
 
 
+def test_a_rule_that_is_split_into_many_jobs_is_not_expected_to_take_that_many_times_as_long():
+    stages = Stages({"collect_cells": 1, "measure_features": 40}, now=0)
+    stages.start(1, "collect_cells", 0)
+    stages.finish(1, 10)
+    assert stages.seconds_left(10) == 10
+
+
 def test_piped_a_stage_is_a_line_and_a_retry_mends_a_failure():
     watcher = Watcher(Path("study"), Console(file=(printed := io.StringIO()), force_terminal=False))
     job = {"jobid": 3, "rule_name": "collect_cells", "log": ["a.log"]}

@@ -30,7 +30,8 @@ class Stages:
 
     def __init__(self, jobs: Mapping[str, int], now: float) -> None:
         self._began = now
-        self._left = Counter({rule: count for rule, count in jobs.items() if rule not in _NO_WORK})
+        self._due = {rule: count for rule, count in jobs.items() if rule not in _NO_WORK}
+        self._left = Counter(self._due)
         self._running: dict[int, tuple[str, float]] = {}
         self._took: dict[str, list[float]] = defaultdict(list)
         self.totals = {stage: count for stage in _RULES if (count := self.jobs_left(stage))}
@@ -60,13 +61,19 @@ class Stages:
         self._left[rule] -= 1
         return None if self.jobs_left(stage_of(rule)) else stage_of(rule)
 
+    def _seconds_a_job(self) -> dict[str, float]:
+        """As long as its rule's others took, or else as a middling rule's job, or as its share of a middling rule."""
+        usual = {rule: mean(times) for rule, times in self._took.items()}
+        middling_job = median(usual.values())
+        middling_rule = median(seconds * self._due[rule] for rule, seconds in usual.items())
+        return {rule: min(middling_job, middling_rule / jobs) for rule, jobs in self._due.items()} | usual
+
     def seconds_left(self, now: float, stage: str | None = None) -> float | None:
-        """A job takes as long as its rule's others did, or else as a middling rule's. None until one has ended."""
+        """None until a job has ended."""
         if not self._took:
             return None
-        usual = {rule: mean(times) for rule, times in self._took.items()}
-        middling = median(usual.values())
-        expected = {rule: usual.get(rule, middling) for rule in self._rules(stage)}
+        a_job = self._seconds_a_job()
+        expected = {rule: a_job[rule] for rule in self._rules(stage)}
         spent = [(rule, now - started) for rule, started in self._running.values()]
         work = sum(self._left[rule] * seconds for rule, seconds in expected.items())
         work -= sum(min(seconds, expected.get(rule, 0)) for rule, seconds in spent)
