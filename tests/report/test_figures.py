@@ -35,7 +35,7 @@ def planted():
 
 @pytest.mark.parametrize(("inches", "mm"), [(3, 89), (4.5, 89), (6, 120), (7, 183), (9.6, 183)])
 def test_a_figure_is_saved_at_a_journals_width_in_its_own_shape(inches, mm):
-    svg = journal_svg(panels(width=inches, height=2)[0])[0]
+    svg = journal_svg(panels(width=inches, height=2)[0])
     width, height = map(float, re.search(r'<svg[^>]* width="([\d.]+)mm" height="([\d.]+)mm"', svg).groups())
     assert width == mm
     assert height / width == pytest.approx(2 / inches, rel=0.01)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.collections import LineCollection
+from matplotlib.transforms import offset_copy
 from scipy.cluster.hierarchy import leaves_list
 
 from spanflow.arrays import Array
@@ -14,14 +15,19 @@ from spanflow.report.style import GREY, short
 MISSING = "#CCCCCC"
 
 
-def _name(ruler: Any, names: Iterable[str], **style: Any) -> None:
-    labels = list(names)
-    ruler.set_ticks(range(len(labels)), labels, fontsize=7, **style)
-    ruler.set_tick_params(length=0, pad=3)
-
-
 def name_rows(axis: Any, names: Iterable[str]) -> None:
-    _name(axis.yaxis, names, va="center")
+    """As plain texts, since a tick is five artists and takes several times as long to lay out and draw."""
+    place = offset_copy(axis.get_yaxis_transform(), axis.figure, x=-3, units="points")
+    axis.set_yticks([])
+    for row, name in enumerate(names):
+        axis.text(0, row, name, transform=place, ha="right", va="center", fontsize=7)
+
+
+def name_columns(axis: Any, names: Iterable[str]) -> None:
+    place = offset_copy(axis.get_xaxis_transform(), axis.figure, y=-3, units="points")
+    axis.set_xticks([])
+    for column, name in enumerate(names):
+        axis.text(column, 0, name, transform=place, ha="center", va="top", rotation=90, fontsize=7)
 
 
 def shade(axis: Any, values: Array, **colours: Any) -> Any:
@@ -34,7 +40,7 @@ def shade(axis: Any, values: Array, **colours: Any) -> Any:
 def heat_map(axis: Any, values: pd.DataFrame, title: str = "", **colours: Any) -> Any:
     """In a row of panels, only the first names its rows."""
     image = shade(axis, values.to_numpy(float), **colours)
-    _name(axis.xaxis, map(short, values.columns), rotation=90)
+    name_columns(axis, map(short, values.columns))
     if axis.get_subplotspec().is_first_col():
         name_rows(axis, map(short, values.index))
     axis.set_title(title)

@@ -1,5 +1,6 @@
 """Rendering sections as one HTML file, with each figure and its numbers beside it."""
 
+import base64
 import io
 import re
 from pathlib import Path
@@ -12,14 +13,14 @@ from markupsafe import Markup, escape
 from PIL import Image
 
 from spanflow import __version__
-from spanflow.arrays import Array
 from spanflow.formats.output import clear, write_csv, write_text
 from spanflow.locations import RESOURCES
 from spanflow.report.blocks import Plot, Section
-from spanflow.report.svg import data_address, journal_svg
+from spanflow.report.svg import journal_svg
 from spanflow.settings import Settings
 
 _SETTING = re.compile(rf"`((?:gene|{'|'.join(Settings.model_fields)})(?:\.[a-z_]+)*|spanflow [A-Za-z ]+)`")
+_PIXELS = re.compile(r'(?<=xlink:href=")data:image/png;base64,([^"]+)(?=" id=)')
 
 
 def _cell(value: Any) -> str:
@@ -39,23 +40,28 @@ def _with_settings(text: str) -> Markup:
     return Markup(_SETTING.sub(r"<code>\1</code>", str(escape(text))))
 
 
-def _photograph(pixels: Array) -> str:
+def _address(kind: str, content: bytes) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def _photograph(image: Image.Image) -> str:
     buffer = io.BytesIO()
-    Image.fromarray(pixels).save(buffer, "webp", quality=85, method=0)
-    return data_address("webp", buffer.getvalue())
+    image.save(buffer, "webp", quality=85, method=0)
+    return _address("webp", buffer.getvalue())
 
 
 def _embed(plot: Plot, folder: Path) -> str:
     """Write the figure's files, and return it as a data address. As an image, an SVG cannot run a script."""
-    drawing, layers = journal_svg(plot.figure)
+    drawing = journal_svg(plot.figure)
     write_text(drawing, folder / f"{plot.name}.svg")
     if plot.numbers is not None:
         write_csv(plot.numbers, folder / f"{plot.name}.csv")
     if plot.picture:
         drawing = re.sub(r"image-rendering:[a-z-]+;?", "", drawing)
-        for address, pixels in layers.items():
-            drawing = drawing.replace(address, _photograph(pixels))
-    return data_address("svg+xml", drawing.encode())
+        drawing = _PIXELS.sub(
+            lambda png: _photograph(Image.open(io.BytesIO(base64.b64decode(png[1])))), drawing
+        )
+    return _address("svg+xml", drawing.encode())
 
 
 def write_page(title: str, sections: list[Section], path: Path) -> None:
@@ -70,7 +76,7 @@ def write_page(title: str, sections: list[Section], path: Path) -> None:
         "cell": _cell,
         "prose": _with_settings,
         "embed": lambda plot: _embed(plot, figures),
-        "photograph": _photograph,
+        "photograph": lambda pixels: _photograph(Image.fromarray(pixels)),
         "kind": lambda b: type(b).__name__,
     }
     environment.policies["json.dumps_kwargs"] = {}  # keeps the order of legends

@@ -20,8 +20,7 @@ def new_figure(width: float, height: float, **options: Any) -> "Figure":
     """In inches. The look is set here and not on import, so that a notebook keeps its own."""
     import matplotlib
     from cycler import cycler
-
-    from spanflow.report.axes import QuickFigure
+    from matplotlib.figure import Figure
 
     matplotlib.rcParams.update(
         {
@@ -37,7 +36,7 @@ def new_figure(width: float, height: float, **options: Any) -> "Figure":
             "text.parse_math": False,  # a dollar sign in a marker's name is text
         }
     )
-    return QuickFigure(figsize=(width, height), **options)
+    return Figure(figsize=(width, height), **options)
 
 
 def panels(
