@@ -40,7 +40,8 @@ def test_a_processor_with_narrower_vectors_gives_the_same_bits(tmp_path):
         pytest.skip("needs AVX-512, to compare it with AVX2")
     np.save(tmp_path / "stain.npy", noise(40, 56))
     code = (
-        "import sys, numpy; from spanflow.imaging import lanes, unet; assert lanes.LANES == 16;"
+        "import sys, numpy; from spanflow.imaging import unet; from spanflow.stats import vectors;"
+        "assert vectors.LANES == 16;"
         "numpy.save('found.npy', unet.UNet(sys.argv[1])(numpy.load('stain.npy')))"
     )
     older = {

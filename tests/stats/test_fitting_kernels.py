@@ -30,7 +30,9 @@ def test_the_elementary_functions_equal_numpys():
 
 
 def test_aligned_arrays_start_with_a_line_of_the_cache():
-    assert not any(aligned(rows, 8).ctypes.data % 64 for rows in range(1, 30))
+    for number in (np.int16, np.float32, np.float64):
+        arrays = [aligned(count, number) for count in range(1, 30)]
+        assert [(len(array), array.ctypes.data % 64) for array in arrays] == [(n, 0) for n in range(1, 30)]
 
 
 @pytest.mark.parametrize("features", [1, 8, 19])

@@ -11,28 +11,29 @@ from typing import NamedTuple
 import numpy as np
 
 from spanflow.arrays import Array
-from spanflow.imaging.lanes import (
+from spanflow.jit import inner, kernel
+from spanflow.stats.vectors import (
     LANES,
     LINE,
     MOST_LANES,
-    Lanes,
+    Vector,
     address,
     aligned,
     full,
     larger,
     load,
     multiply_add,
+    padded,
     prefetch,
-    repeated,
+    repeated_from,
     store,
 )
-from spanflow.jit import inner, kernel
 
 _A, _B = 0.75, 1.5
 _POINTS = np.array([0, _A, -_A, _B, -_B])
 _AT_ONCE = 6  # pixels or squares whose sums fill the registers
 _BORDER = 1
-Six = tuple[Lanes, Lanes, Lanes, Lanes, Lanes, Lanes]
+Six = tuple[Vector, Vector, Vector, Vector, Vector, Vector]
 
 
 class Planes:
@@ -44,7 +45,7 @@ class Planes:
     def __init__(self, height: int, width: int, channels: int, old: "Planes | None" = None) -> None:
         shape = (_BORDER + height + 4, _BORDER + width + _AT_ONCE, channels)  # squares and runs may overhang
         size = math.prod(shape)
-        self._room: Array = old._room if old and len(old._room) >= size else aligned(size)
+        self._room: Array = old._room if old and len(old._room) >= size else aligned(size, np.float32)
         self.padded = self._room[:size].reshape(shape)
         self.padded[:_BORDER] = self.padded[_BORDER + height :] = 0
         self.padded[:, :_BORDER] = self.padded[:, _BORDER + width :] = 0
@@ -68,7 +69,7 @@ class _Place(NamedTuple):
 def _packed(weights: Array) -> Array:
     """From ... x inputs x outputs, in the order in which they are read: ... x groups of outputs x inputs x lanes."""
     grouped = weights.reshape(*weights.shape[:-1], -1, LANES).swapaxes(-2, -3)
-    packed = aligned(grouped.size)
+    packed = aligned(grouped.size, np.float32)
     packed.reshape(grouped.shape)[...] = grouped
     return packed
 
@@ -77,7 +78,7 @@ class Direct:
     """A convolution by its definition. Weights are outputs x inputs x rows x columns; outputs are made up to 32."""
 
     def __init__(self, weights: Array, bias: Array, stride: int = 1) -> None:
-        self.outputs = len(bias) + -len(bias) % MOST_LANES
+        self.outputs = padded(len(bias), MOST_LANES)
         more = (0, self.outputs - len(bias))
         self._weights = _packed(np.pad(weights.transpose(2, 3, 1, 0).reshape(-1, len(bias)), ((0, 0), more)))
         self._bias = np.pad(bias, more).astype(np.float32)
@@ -113,8 +114,7 @@ class Winograd:
         channels = len(self._bias)
         assert source.pixels.shape == target.pixels.shape
         assert source.pixels.shape[2] == channels
-        room = aligned(37 * _AT_ONCE * channels + 36 * LANES)
-        room[:] = 0
+        room = aligned(37 * _AT_ONCE * channels + 36 * LANES, np.float32)
         weights, bias = address(self._weights), address(self._bias)
         _winograd(source.place, target.place, weights, bias, address(room), add_target, add_source)
 
@@ -137,12 +137,12 @@ def unfolded(source: Planes, count: int) -> Array:
 
 
 @kernel
-def _unfold(padded: Array, target: Array) -> None:
+def _unfold(source: Array, target: Array) -> None:
     for y in range(target.shape[1] // 2):
         for pair in range(2 * len(target)):
             row = target[pair // 2, 2 * y + pair % 2]
             for x in range(len(row)):
-                row[x] = padded[_BORDER + y, _BORDER + x, pair]
+                row[x] = source[_BORDER + y, _BORDER + x, pair]
 
 
 @kernel
@@ -161,12 +161,12 @@ def _products(values: int, at: int, step: int, weights: int, first: int, count: 
     a, b, c, d, e, f = sums
     for i in range(count):
         row = load(weights, first + i * LANES)
-        a = multiply_add(repeated(values, at + i), row, a)
-        b = multiply_add(repeated(values, at + i + step), row, b)
-        c = multiply_add(repeated(values, at + i + 2 * step), row, c)
-        d = multiply_add(repeated(values, at + i + 3 * step), row, d)
-        e = multiply_add(repeated(values, at + i + 4 * step), row, e)
-        f = multiply_add(repeated(values, at + i + 5 * step), row, f)
+        a = multiply_add(repeated_from(values, at + i), row, a)
+        b = multiply_add(repeated_from(values, at + i + step), row, b)
+        c = multiply_add(repeated_from(values, at + i + 2 * step), row, c)
+        d = multiply_add(repeated_from(values, at + i + 3 * step), row, d)
+        e = multiply_add(repeated_from(values, at + i + 4 * step), row, e)
+        f = multiply_add(repeated_from(values, at + i + 5 * step), row, f)
     return a, b, c, d, e, f
 
 
@@ -221,7 +221,7 @@ def _to_basis(pixels: Six) -> Six:
 
 
 @inner
-def _from_basis(terms: Six) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+def _from_basis(terms: Six) -> tuple[Vector, Vector, Vector, Vector]:
     t0, t1, t2, t3, t4, t5 = terms
     even_a, odd_a = t1 + t2, t1 - t2
     even_b, odd_b = t3 + t4, t3 - t4

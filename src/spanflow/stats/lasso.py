@@ -61,7 +61,7 @@ class _Path(NamedTuple):
 def _design(x: Array, precision: type) -> _Design:
     n, p = x.shape
     width = padded(p, _FEATURE_BLOCK)
-    coarse = aligned(n, width // 4).view(np.int16)
+    coarse = aligned(n * width, np.int16).reshape(n, width)
     step = np.zeros(width)
     with np.errstate(invalid="ignore"):  # the caller refuses what is not finite
         centred = x - x.mean(axis=0)
@@ -73,8 +73,7 @@ def _design(x: Array, precision: type) -> _Design:
 def _empty_path(design: _Design) -> _Path:
     n, p = design.coarse.shape
     length = padded(n, _PATIENT_BLOCK) + _PATIENT_BLOCK
-    precision = design.centred.dtype
-    by_patient = aligned(p + 2, length * precision.itemsize // 8).view(precision)
+    by_patient = aligned((p + 2) * length, design.centred.dtype).reshape(p + 2, length)
     by_feature = ("beta", "before", "means", "squares", "step", "gradient")
     return _Path(
         features=np.zeros(p, np.int64),
@@ -82,12 +81,12 @@ def _empty_path(design: _Design) -> _Path:
         rows=np.zeros(length, np.uint64),
         span=np.zeros(2, np.int64),
         columns=by_patient[2:],
-        score=aligned(1, length)[0],
-        derivatives=aligned(2, length),
+        score=aligned(length, float),
+        derivatives=aligned(2 * length, float).reshape(2, length),
         residual=by_patient[0],
         curvature=by_patient[1],
-        sums=aligned(1, p // 2)[0].view(np.float32),
-        **{name: aligned(1, p)[0] for name in by_feature},
+        sums=aligned(p, np.float32),
+        **{name: aligned(p, float) for name in by_feature},
     )
 
 

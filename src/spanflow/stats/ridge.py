@@ -34,11 +34,17 @@ class _Room(NamedTuple):
 @inner
 def _room(patients: int, features: int) -> _Room:
     width = padded(features, WIDTH)
-    terms = aligned(2 * patients + 1, width)  # the patients, and then the means of the risk sets
-    step, trial = aligned(1, width)[0], aligned(1, width)[0]
-    score, residual, curvature = np.empty(patients), np.empty(patients), np.empty(patients)
-    weights = np.empty(len(terms))
-    return _Room(terms, weights, aligned(width, width), step, trial, score, residual, curvature)
+    rows = 2 * patients + 1  # the patients, and then the means of the risk sets
+    return _Room(
+        terms=aligned(rows * width, np.float64).reshape(rows, width),
+        weights=aligned(rows, np.float64),
+        hessian=aligned(width * width, np.float64).reshape(width, width),
+        step=aligned(width, np.float64),
+        trial=aligned(width, np.float64),
+        score=aligned(patients, np.float64),
+        residual=aligned(patients, np.float64),
+        curvature=aligned(patients, np.float64),
+    )
 
 
 @lean

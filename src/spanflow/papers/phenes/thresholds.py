@@ -103,7 +103,7 @@ def _search(ranked: Array, order: Array, present: Array, share: Array, sets: _Ri
         classes[patient] = (share[patient] > 0) + ((share[patient] < 0) << 32)
         everyone += classes[patient]
     below_by_reach = np.empty(len(at_risk) + 1, np.int64)
-    below = aligned(1, len(at_risk))[0]  # at risk at each event time
+    below = aligned(len(at_risk), np.float64)  # at risk at each event time
     ones = np.zeros(2 * len(below))  # a stretch of it is 1 at as many times as a patient is at risk
     ones[: len(below)] = 1
     for feature in range(len(ranked)):
@@ -186,7 +186,7 @@ class ThresholdSearch:
 
         found = np.tile(np.array([[np.nan], [0], [0.5], [0]]), len(self._ranked))
         if case.any() and control.any():
-            by_time = aligned(2, padded(len(sets.spread), WIDTH))
+            by_time = aligned(2 * padded(len(sets.spread), WIDTH), float).reshape(2, -1)
             by_time[:, : len(sets.spread)] = sets.at_risk, sets.spread
             sets = _RiskSets(for_all(sets.reach), for_all(sets.residual), *by_time)
             _search(self._ranked, self._order, present, for_all(case - control), sets, found)

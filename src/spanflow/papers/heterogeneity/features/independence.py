@@ -5,8 +5,8 @@ from itertools import pairwise
 import numpy as np
 
 from spanflow.arrays import Array
-from spanflow.imaging import lanes
 from spanflow.jit import kernel
+from spanflow.stats import vectors
 from spanflow.stats.pairs import close_pairs
 
 _BANDS = np.array([0, 1 / 8, 1 / 4, 1 / 2, 1])
@@ -42,8 +42,8 @@ def independence_test(
         if not known.all():
             sources = np.tile(orders[0], (len(orders), 1))
             sources[:, known] = orders[known[orders]].reshape(len(orders), -1)
-        for start in range(0, len(markers), lanes.LANES):
-            some = markers[start : start + lanes.LANES]
+        for start in range(0, len(markers), vectors.LANES):
+            some = markers[start : start + vectors.LANES]
             p_values[some] = _p_values(marks[some], known, sources, pairs, bounds)
     return p_values
 
@@ -53,11 +53,10 @@ def _p_values(marks: Array, known: Array, sources: Array, pairs: Array, bounds: 
     deviations = marks.compress(known, axis=1)
     deviations -= deviations.mean(axis=1, keepdims=True)
     deviations /= np.sqrt(np.einsum("mp,mp->m", deviations, deviations) / deviations.shape[1])[:, None]
-    by_point = lanes.aligned(len(known) * lanes.LANES).reshape(len(known), -1)
-    by_point.fill(0)
+    by_point = vectors.aligned(len(known) * vectors.LANES, np.float32).reshape(len(known), -1)
     by_point[known, : len(marks)] = deviations.T
-    found = np.empty((len(sources), 2 * (len(bounds) - 1), lanes.LANES), np.float32)
-    _band_sums(lanes.address(by_point), sources, pairs, bounds, lanes.address(found))
+    found = np.empty((len(sources), 2 * (len(bounds) - 1), vectors.LANES), np.float32)
+    _band_sums(vectors.address(by_point), sources, pairs, bounds, vectors.address(found))
     sums = found[:, :, : len(marks)].astype(float)
     # The floor keeps rounding from counting, in a band whose sum no permutation can change.
     largest = (np.abs(sums - sums.mean(axis=0)) / np.maximum(sums.std(axis=0), 0.1)).max(axis=1)
@@ -70,21 +69,21 @@ def _band_sums(by_point: int, sources: Array, pairs: Array, bounds: Array, found
     place = 0
     for draw in range(len(sources)):
         for band in range(len(bounds) - 1):
-            sums = products = lanes.full(0)
+            sums = products = vectors.full(0)
             # Two pairs a pass, or each addition would wait for the last.
             for k in range(np.uint64(bounds[band]), np.uint64(bounds[band + 1]), np.uint64(2)):
                 after = k + np.uint64(1)
-                a = lanes.load(by_point, sources[draw, pairs[k, 0]] * lanes.LANES)
-                b = lanes.load(by_point, sources[draw, pairs[k, 1]] * lanes.LANES)
-                c = d = lanes.full(0)
+                a = vectors.load(by_point, sources[draw, pairs[k, 0]] * vectors.LANES)
+                b = vectors.load(by_point, sources[draw, pairs[k, 1]] * vectors.LANES)
+                c = d = vectors.full(0)
                 if after < np.uint64(bounds[band + 1]):
-                    c = lanes.load(by_point, sources[draw, pairs[after, 0]] * lanes.LANES)
-                    d = lanes.load(by_point, sources[draw, pairs[after, 1]] * lanes.LANES)
+                    c = vectors.load(by_point, sources[draw, pairs[after, 0]] * vectors.LANES)
+                    d = vectors.load(by_point, sources[draw, pairs[after, 1]] * vectors.LANES)
                 sums = sums + ((a + b) + (c + d))
-                products = lanes.multiply_add(a, b, lanes.multiply_add(c, d, lanes.full(0))) + products
-            lanes.store(found, place, sums)
-            lanes.store(found, place + lanes.LANES, products)
-            place += 2 * lanes.LANES
+                products = vectors.multiply_add(a, b, vectors.multiply_add(c, d, vectors.full(0))) + products
+            vectors.store(found, place, sums)
+            vectors.store(found, place + vectors.LANES, products)
+            place += 2 * vectors.LANES
 
 
 def _some_pairs(xy: Array, low: float, high: float, rng: np.random.Generator) -> Array:
