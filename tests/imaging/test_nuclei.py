@@ -10,7 +10,7 @@ from imaging.drawn import nuclei
 
 import spanflow
 from spanflow.imaging import nuclei as segmentation
-from spanflow.imaging.flows import flows_of, follow
+from spanflow.imaging.flows import flows_of, follow, in_rows, sample
 from spanflow.imaging.paths import SHIPPED_WEIGHTS
 from spanflow.imaging.training.examples import Batches, Example, read_examples
 from spanflow.imaging.training.scores import f1_score, matches
@@ -41,6 +41,16 @@ def test_arrows_are_offsets_from_the_centre_in_the_nucleus_own_ellipse():
 
 def test_following_the_true_flows_gives_the_labels_back():
     assert f1(LABELS, follow(flows_of(LABELS), LABELS > 0)) > 0.99
+
+
+@pytest.mark.parametrize("count", [0, 1, 768, 26_000_000])
+def test_any_number_of_positions_can_be_sampled(count):
+    """At 0.06 µm a pixel, one crowded tile has tens of millions within nuclei."""
+    columns = in_rows(np.ones(count, np.uint8))
+    xy = np.zeros((*columns.shape, 2), np.int16)
+    xy[..., 0] = columns
+    found = sample(np.array([[3, 7]], np.uint8), xy, cv2.INTER_NEAREST)
+    assert (found.ravel()[:count] == 7).all()
 
 
 @pytest.mark.parametrize("size", [0.16, 0.325, 0.5, 1.0])

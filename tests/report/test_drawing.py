@@ -26,3 +26,11 @@ def test_each_pixel_has_the_last_disc_that_covers_it(count, radius):
     for (x, y), value in zip(centres, values, strict=True):
         expected[np.hypot(columns - x, rows - y) <= radius] = value
     np.testing.assert_array_equal(discs(centres, values, (11, 17), radius, np.nan), expected)
+
+
+@pytest.mark.parametrize("count", [1, 3, 15, 16, 255])
+def test_an_indexed_png_keeps_every_code(count):
+    rng = np.random.default_rng(count)
+    codes = rng.integers(count + 1, size=(9, 301))[:, ::2]
+    colours = [f"#{colour:06x}" for colour in rng.integers(2**24, size=count)]
+    np.testing.assert_array_equal(Image.open(io.BytesIO(indexed_png(codes, colours))), codes)

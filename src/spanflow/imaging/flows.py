@@ -12,7 +12,9 @@ from spanflow.jit import kernel
 _STEP, _DOUBLINGS = 1.5, 5
 _FEWEST_ARRIVALS, _SMALLEST = 4, 12  # pixels of the network
 _MOST_ERROR = 0.25
-_ROW = 768
+_LEAST_ROW = 768
+_MOST_ROWS = 32_000  # OpenCV refuses 32,767
+_AREA, _X, _Y, _XX, _XY, _YY = range(6)
 
 
 def pixels_where(chosen: Array) -> tuple[Array, Array, Array]:
@@ -29,34 +31,35 @@ def grid(x: Array, y: Array) -> Array:
 
 
 @kernel
-def _fill_arrows(owner: Array, rows: Array, columns: Array, sums: Array, arrows: Array) -> None:
+def _fill_arrows(owner: Array, rows: Array, columns: Array, work: Array, arrows: Array) -> None:
+    """`work` is nuclei x 6 of zeros. It gathers each one's area, its centre, and its covariance's three entries."""
     for i in range(len(owner)):
-        sums[owner[i], 0] += 1
-        sums[owner[i], 1] += columns[i]
-        sums[owner[i], 2] += rows[i]
-    for nucleus in range(len(sums)):
-        sums[nucleus, 1] /= sums[nucleus, 0]
-        sums[nucleus, 2] /= sums[nucleus, 0]
+        work[owner[i], _AREA] += 1
+        work[owner[i], _X] += columns[i]
+        work[owner[i], _Y] += rows[i]
+    for nucleus in range(len(work)):
+        work[nucleus, _X] /= work[nucleus, _AREA]
+        work[nucleus, _Y] /= work[nucleus, _AREA]
     for i in range(len(owner)):
-        x, y = sums[owner[i], 1] - columns[i], sums[owner[i], 2] - rows[i]
-        sums[owner[i], 3] += x * x + 0.25
-        sums[owner[i], 4] += x * y
-        sums[owner[i], 5] += y * y + 0.25
-    for nucleus in range(len(sums)):
-        area = sums[nucleus, 0]
-        xx, xy, yy = sums[nucleus, 3] / area, sums[nucleus, 4] / area, sums[nucleus, 5] / area
-        # The inverse square root of a 2 x 2 covariance has a closed form.
+        x = work[owner[i], _X] - columns[i]
+        y = work[owner[i], _Y] - rows[i]
+        work[owner[i], _XX] += x * x + 0.25
+        work[owner[i], _XY] += x * y
+        work[owner[i], _YY] += y * y + 0.25
+    for nucleus in range(len(work)):
+        area = work[nucleus, _AREA]
+        xx, xy, yy = work[nucleus, _XX] / area, work[nucleus, _XY] / area, work[nucleus, _YY] / area
+        # The inverse square root of a 2 x 2 covariance has a closed form. Half of it takes the covariance's place.
         root = np.sqrt(max(xx * yy - xy * xy, 1e-9))
         scale = 0.5 / (root * np.sqrt(xx + yy + 2 * root))
-        sums[nucleus, 3], sums[nucleus, 4], sums[nucleus, 5] = (
-            (yy + root) * scale,
-            -xy * scale,
-            (xx + root) * scale,
-        )
+        work[nucleus, _XX] = (yy + root) * scale
+        work[nucleus, _XY] = -xy * scale
+        work[nucleus, _YY] = (xx + root) * scale
     for i in range(len(owner)):
-        x, y = sums[owner[i], 1] - columns[i], sums[owner[i], 2] - rows[i]
-        arrows[0, i] = sums[owner[i], 3] * x + sums[owner[i], 4] * y
-        arrows[1, i] = sums[owner[i], 4] * x + sums[owner[i], 5] * y
+        x = work[owner[i], _X] - columns[i]
+        y = work[owner[i], _Y] - rows[i]
+        arrows[0, i] = work[owner[i], _XX] * x + work[owner[i], _XY] * y
+        arrows[1, i] = work[owner[i], _XY] * x + work[owner[i], _YY] * y
 
 
 def _arrows(owner: Array, rows: Array, columns: Array) -> Array:
@@ -81,14 +84,17 @@ def sample(field: Array, xy: Array, how: int = cv2.INTER_LINEAR) -> Array:
 
 def in_rows(values: Array) -> Array:
     """A list padded into the rows of an image, which is the only way in which OpenCV takes positions."""
-    return np.pad(values, (0, _ROW - len(values) % _ROW)).reshape(-1, _ROW)
+    width = max(_LEAST_ROW, len(values) // _MOST_ROWS + 1)
+    return np.pad(values, (0, width - len(values) % width)).reshape(-1, width)
 
 
 def _ends(places: Array, arrows: Array, shape: tuple[int, ...]) -> Array:
     """Pixels x 2: where the arrows lead from these flat places. Other pixels lead nowhere but to themselves."""
     field = grid(np.arange(shape[1]), np.arange(shape[0]))
+    # As one complex number, a position is quicker to pick and to put.
     pairs = field.view(np.complex64).ravel()
-    ends = in_rows(pairs.take(places) + _STEP * np.stack(list(arrows), axis=1).view(np.complex64).ravel())
+    steps = _STEP * np.stack(list(arrows), axis=1).view(np.complex64).ravel()
+    ends = in_rows(pairs.take(places) + steps)
     for _ in range(_DOUBLINGS):
         pairs[places] = ends.ravel()[: len(places)]
         ends = sample(field, ends[..., None].view(np.float32)).view(np.complex64)[..., 0]
