@@ -4,20 +4,23 @@ Thresholding ties most cells at a marker's lowest value, so only the cells above
 pair of cells needs comparing only if both are raised in both markers. Counts and rank sums give all the others.
 """
 
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import types
-from numba.extending import intrinsic, register_jitable
+from numba.extending import intrinsic
 
 from spanflow.arrays import Array
-from spanflow.jit import Function, kernel
+from spanflow.jit import kernel, lean
 
 _U = np.uint64  # unsigned indices spare numba's check for negative ones
 _ONES_ABOVE = (1 - np.tri(4, dtype=np.uint16)).view(_U).ravel()
 # A table of two markers' values is the quicker way while it has fewer entries than this for each cell.
 _LEVELS_A_CELL = 6
 _NOT_RAISED = np.iinfo(np.uint32).max
+# The places in a block of the tree that counts rising pairs, and the words that it takes.
+_BLOCK = 4096
+_WORDS_A_BLOCK = 86
 
 
 def _define_popcount(context: Any, word: Any) -> Any:
@@ -25,11 +28,6 @@ def _define_popcount(context: Any, word: Any) -> Any:
 
 
 _popcount = intrinsic(_define_popcount)
-
-
-def _lean(function: Function) -> Function:
-    """As `jit.inner`, for what makes no array. Counting references would cost more than a pair of markers does."""
-    return cast(Function, register_jitable(_nrt=False, error_model="numpy")(function))
 
 
 class _Ranks(NamedTuple):
@@ -48,6 +46,16 @@ class _Ranks(NamedTuple):
     end: Array
     rank: Array
     level: Array
+
+
+class _Work(NamedTuple):
+    """Room for one pair of markers. `signed` is `other` as int32, and `counts` is `tree` as uint16."""
+
+    one: Array
+    other: Array
+    signed: Array
+    tree: Array
+    counts: Array
 
 
 @kernel
@@ -72,17 +80,7 @@ def _line_up(values: Array, cells: Array, raised: Array, keys: Array) -> None:
             keys[marker, k] = values[marker, cells[marker, k]]
 
 
-@_lean
-def _keep(ranks: _Ranks, source: int, flags: Array, unwanted: int, row: int) -> None:
-    """Give a row those of the source's raised cells whose flag is not the unwanted one."""
-    count = _U(0)
-    for cell in ranks.cells[source, : ranks.raised[source]]:
-        ranks.cells[_U(row), count] = cell
-        count += _U(flags[cell] != unwanted)
-    ranks.raised[row] = count
-
-
-@_lean
+@lean
 def _rank(values: Array, ranks: _Ranks, row: int) -> None:
     """Fill in the rest of a row, whose cells are in order of `values`."""
     cells, first, end, rank = ranks.cells[row], ranks.first[row], ranks.end[row], ranks.rank[row]
@@ -103,37 +101,60 @@ def _rank(values: Array, ranks: _Ranks, row: int) -> None:
     ranks.levels[row] = levels
 
 
-@_lean
-def _rising_pairs(places: Array, first: Array, tree: Array) -> int:
-    """How many pairs rise strictly, where `first[place]` is the lowest of the places that tie with it.
+@lean
+def _narrow(values: Array, ranks: _Ranks, pair: tuple[int, int], rows: tuple[int, int], least: Any) -> None:
+    """Give each spare row those of its row's raised cells that reach the other marker's `least` value."""
+    for side in range(2):
+        source = rows[side]
+        spare = len(values) + side
+        others = values[pair[1 - side]]
+        count = _U(0)
+        for k in range(_U(ranks.raised[source])):
+            cell = ranks.cells[_U(source), k]
+            ranks.cells[_U(spare), count] = cell
+            count += _U(others[cell] >= least[1 - side])
+        ranks.raised[spare] = count
+        _rank(values[pair[side]], ranks, spare)
+
+
+@lean
+def _rising_pairs(places: Array, count: int, first: Array, raised: int, work: _Work) -> int:
+    """How many pairs of the first `count` places rise strictly. All places are below `raised`.
+
+    `first[place]` is the lowest of the places that tie with it.
 
     A bit set holds the places seen. Over each block of 64 words stands a tree with four children a node. A node
     is one word of four 16-bit counts, each of the places in the children below, so one addition updates it.
     """
-    blocks = len(first) // 4096 + 1
-    for word in range(86 * blocks):
+    blocks = raised // _BLOCK + 1
+    tree, counts = work.tree, work.counts
+    for word in range(_WORDS_A_BLOCK * blocks):
         tree[word] = 0
-    bits, low, middle = tree, tree[64 * blocks :], tree[80 * blocks :]
-    high, below = tree[84 * blocks :], tree[85 * blocks :]
+    # Where each part of the tree starts. The bit set is first, and each block's count of all below it is last.
+    low = _U(64 * blocks)
+    middle = _U(80 * blocks)
+    high = _U(84 * blocks)
+    below = _U(85 * blocks)
     total = _U(0)
-    low_counts, middle_counts, high_counts = low.view(np.uint16), middle.view(np.uint16), high.view(np.uint16)
-    for k in range(len(places)):
+    for k in range(_U(count)):
         at = _U(places[k])
-        bar = _U(first[places[k]])
-        total += _popcount(bits[bar >> _U(6)] & ~(~_U(0) << (bar & _U(63))))
-        total += _U(low_counts[bar >> _U(6)]) + middle_counts[bar >> _U(8)] + high_counts[bar >> _U(10)]
-        bits[at >> _U(6)] |= _U(1) << (at & _U(63))
-        low[at >> _U(8)] += _ONES_ABOVE[at >> _U(6) & _U(3)]
-        middle[at >> _U(10)] += _ONES_ABOVE[at >> _U(8) & _U(3)]
-        high[at >> _U(12)] += _ONES_ABOVE[at >> _U(10) & _U(3)]
-    for k in range(len(places) if blocks > 1 else 0):
-        total += below[first[places[k]] >> 12]
-        for block in range(_U((places[k] >> 12) + 1), _U(blocks)):
-            below[block] += _U(1)
+        bar = _U(first[at])
+        total += _popcount(tree[bar >> _U(6)] & ~(~_U(0) << (bar & _U(63))))
+        total += counts[_U(4) * low + (bar >> _U(6))]
+        total += counts[_U(4) * middle + (bar >> _U(8))]
+        total += counts[_U(4) * high + (bar >> _U(10))]
+        tree[at >> _U(6)] |= _U(1) << (at & _U(63))
+        tree[low + (at >> _U(8))] += _ONES_ABOVE[at >> _U(6) & _U(3)]
+        tree[middle + (at >> _U(10))] += _ONES_ABOVE[at >> _U(8) & _U(3)]
+        tree[high + (at >> _U(12))] += _ONES_ABOVE[at >> _U(10) & _U(3)]
+    for k in range(count if blocks > 1 else 0):
+        total += tree[below + _U(first[places[k]] // _BLOCK)]
+        for word in range(below + _U(places[k] // _BLOCK + 1), below + _U(blocks)):
+            tree[word] += _U(1)
     return np.int64(total)  # type: ignore[return-value]
 
 
-@_lean
+@lean
 def _score_by_levels(ranks: _Ranks, a: int, b: int, own: Array, balance: Array) -> int:
     """As `_score`, for markers with few values, such as counts. It takes the cells a value of `a` at a time.
 
@@ -145,9 +166,9 @@ def _score_by_levels(ranks: _Ranks, a: int, b: int, own: Array, balance: Array) 
     score = start = 0
     while start < ranks.raised[a]:
         size = ranks.end[a, start] - start
-        for cell in cells[start : start + size]:
-            own[level[cell]] += 1
-            score += balance[level[cell]]
+        for at in range(_U(start), _U(start + size)):
+            own[level[cells[at]]] += 1
+            score += balance[level[cells[at]]]
         below = -size
         for k in range(levels):
             count = own[k]
@@ -158,15 +179,14 @@ def _score_by_levels(ranks: _Ranks, a: int, b: int, own: Array, balance: Array) 
     return score
 
 
-@_lean
-def _score(ranks: _Ranks, a: int, b: int, places: Array, free: Array, tree: Array) -> int:
+@lean
+def _score(ranks: _Ranks, a: int, b: int, work: _Work) -> int:
     """Concordant less discordant pairs, by Knight's method, for two rows with the same cells.
 
     Cells are put in order of one marker and then the other, and the pairs that rise in the second are counted.
     """
     count = ranks.raised[a]
-    if ranks.levels[a] * ranks.levels[b] < _LEVELS_A_CELL * count:
-        return _score_by_levels(ranks, a, b, places, free.view(np.int32))
+    places, free = work.one, work.other
     rank_a, first_a, cells_b, first_b = ranks.rank[a], ranks.first[a], ranks.cells[b], ranks.first[b]
     if ranks.tied[a] == 0:
         for k in range(count):
@@ -186,11 +206,11 @@ def _score(ranks: _Ranks, a: int, b: int, places: Array, free: Array, tree: Arra
         run = (run + 1) * ((group == last) & (first_a[k] != k))
         tied_both += run
         last = group
-    concordant = _rising_pairs(places[:count], first_b[:count], tree) - (ranks.tied[a] - tied_both)
+    concordant = _rising_pairs(places, count, first_b, count, work) - (ranks.tied[a] - tied_both)
     return int(2 * concordant - (count * (count - 1) // 2 - ranks.tied[a] - ranks.tied[b] + tied_both))
 
 
-@_lean
+@lean
 def _score_beyond(ranks: _Ranks, a: int, b: int, cells: int, in_a: Array, in_b: Array) -> tuple[int, int]:
     """The number of cells that are raised in both markers, and the score of the pairs that are not two of those.
 
@@ -215,13 +235,13 @@ def _score_beyond(ranks: _Ranks, a: int, b: int, cells: int, in_a: Array, in_b: 
     return both, score
 
 
-@_lean
+@lean
 def _untied(ranks: _Ranks, row: int, cells: int) -> float:
     lowest = cells - ranks.raised[row]
     return float((cells * (cells - 1) - lowest * (lowest - 1)) // 2 - ranks.tied[row])
 
 
-@_lean
+@lean
 def _in_common(known: Array, a: int, b: int) -> int:
     count = 0
     for cell in range(known.shape[1]):
@@ -229,19 +249,15 @@ def _in_common(known: Array, a: int, b: int) -> int:
     return count
 
 
-@_lean
-def _tau(values: Array, known: Array, gaps: bool, pair: tuple[int, int], ranks: _Ranks, work: Any) -> float:
+@lean
+def _tau(values: Array, known: Array, gaps: bool, pair: tuple[int, int], ranks: _Ranks, work: _Work) -> float:
     a, b = pair
-    one, other, tree = work
-    spare_a, cells = values.shape
-    spare_b = spare_a + 1
+    markers, cells = values.shape
+    spare = markers, markers + 1
     if gaps:
         cells = _in_common(known, a, b)
-        _keep(ranks, a, known[b], 0, spare_a)
-        _keep(ranks, b, known[a], 0, spare_b)
-        a, b = spare_a, spare_b
-        _rank(values[pair[0]], ranks, a)
-        _rank(values[pair[1]], ranks, b)
+        _narrow(values, ranks, pair, pair, (-np.inf, -np.inf))
+        a, b = spare
     scale = np.sqrt(_untied(ranks, a, cells) * _untied(ranks, b, cells))
     if scale == 0:
         return np.nan
@@ -249,37 +265,40 @@ def _tau(values: Array, known: Array, gaps: bool, pair: tuple[int, int], ranks: 
         return 1.0
     score = 0
     if min(ranks.raised[a], ranks.raised[b]) < cells:
-        both, score = _score_beyond(ranks, a, b, cells, one, other)
+        both, score = _score_beyond(ranks, a, b, cells, work.one, work.other)
         if ranks.tied[a] == ranks.tied[b] == 0:
-            rising = _rising_pairs(other[:both], ranks.first[b, : ranks.raised[b]], tree)
+            rising = _rising_pairs(work.other, both, ranks.first[b], ranks.raised[b], work)
             return float((score + 2 * rising - both * (both - 1) // 2) / scale)
-        _keep(ranks, a, ranks.rank[b], _NOT_RAISED, spare_a)
-        _keep(ranks, b, ranks.rank[a], _NOT_RAISED, spare_b)
-        a, b = spare_a, spare_b
-        _rank(values[pair[0]], ranks, a)
-        _rank(values[pair[1]], ranks, b)
-    return float((score + _score(ranks, a, b, one, other, tree)) / scale)
+        least_raised = values[pair[0], ranks.cells[a, 0]], values[pair[1], ranks.cells[b, 0]]
+        _narrow(values, ranks, pair, (a, b), least_raised)
+        a, b = spare
+    if ranks.levels[a] * ranks.levels[b] < _LEVELS_A_CELL * ranks.raised[a]:
+        return float((score + _score_by_levels(ranks, a, b, work.one, work.signed)) / scale)
+    return float((score + _score(ranks, a, b, work)) / scale)
+
+
+@lean
+def _sort_and_rank(values: Array, order: Array, ranks: _Ranks, row: int, ordered: Array) -> None:
+    """`order` sorts the row's first `cells`, of which only some are raised."""
+    count = 0
+    for place in range(len(order)):
+        ordered[count] = ranks.cells[row, order[place]]
+        count += order[place] < ranks.raised[row]
+    for place in range(count):
+        ranks.cells[row, place] = ordered[place]
+    _rank(values, ranks, row)
 
 
 @kernel
 def _fill(
-    values: Array, known: Array, complete: Array, order: Array, ranks: _Ranks, work: Any, tau: Array
+    values: Array, known: Array, complete: Array, order: Array, ranks: _Ranks, work: _Work, tau: Array
 ) -> None:
-    """`order` sorts the first columns of `ranks.cells`, of which only some are raised cells."""
-    ordered = work[0]
-    for m in range(len(values)):
-        count = 0
-        for k in order[m]:
-            ordered[count] = ranks.cells[m, k]
-            count += k < ranks.raised[m]
-        for k in range(count):
-            ranks.cells[m, k] = ordered[k]
-        _rank(values[m], ranks, m)
+    for marker in range(len(values)):
+        _sort_and_rank(values[marker], order[marker], ranks, marker, work.one)
     for a in range(len(values)):
         for b in range(a, len(values)):
-            tau[a, b] = tau[b, a] = _tau(
-                values, known, not (complete[a] and complete[b]), (a, b), ranks, work
-            )
+            gaps = not (complete[a] and complete[b])
+            tau[a, b] = tau[b, a] = _tau(values, known, gaps, (a, b), ranks, work)
 
 
 def kendall_matrix(values: Array) -> Array:
@@ -297,7 +316,9 @@ def kendall_matrix(values: Array) -> Array:
     keys = np.full((markers, raised.max()), np.inf)
     _line_up(by_marker, ranks.cells, raised, keys)
     known = ~np.isnan(by_marker)
-    work = (*np.empty((2, cells + 1), np.uint32), np.empty(86 * (cells // 4096 + 1), _U))
+    one, other = np.empty((2, cells + 1), np.uint32)
+    tree = np.empty(_WORDS_A_BLOCK * (cells // _BLOCK + 1), _U)
+    work = _Work(one, other, other.view(np.int32), tree, tree.view(np.uint16))
     tau = np.empty((markers, markers))
     _fill(by_marker, known, known.all(axis=1), np.argsort(keys, axis=1), ranks, work, tau)
     return tau
