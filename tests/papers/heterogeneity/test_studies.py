@@ -133,6 +133,21 @@ def test_gaps_are_missing_and_recorded_and_row_order_does_not_matter(tmp_path):
     assert "nothing says which are cancer cells" in page(study, layout, families)
 
 
+def test_each_example_has_the_curves_of_its_own_core_and_marker(tmp_path):
+    cores = some_cores(6, 400)
+    cores[1]["M1"] = np.nan
+    own = {"edge_correction": False, "largest_d_max_um": 60, "bandwidth_um": 4}
+    write_study(tmp_path, cores, ["", "B", "A", "B", "A", "C"], heterogeneity=own | {"population": "all"})
+    study, layout = to_features(tmp_path)[:2]
+    write_heterogeneity(study.settings, layout, False)
+    examples = read_csv(heterogeneity_table("examples", layout), text=("core",))
+    assert examples["core"].nunique() > 2
+    for (core, marker), shown in examples.groupby(["core", "marker"]):
+        cells = cores[int(core)]
+        expected = mark_curves(cells[["x", "y"]], cells[marker], np.arange(61), 4)
+        np.testing.assert_allclose(shown[["conditional_mean", "conditional_variance"]].T, expected, atol=1e-3)
+
+
 def test_a_frozen_population_and_its_markers_are_reused(tmp_path):
     study, layout, _ = to_features(write_study(tmp_path, some_cores(1), epithelium={"cell_types": ["Tumor"]}))
     extract_family(FAMILY, study.settings, layout, {"domain": "all", "cell_types": [], "markers": ["M2"]})

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
-from typing import NamedTuple, Self
+from typing import BinaryIO, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -217,23 +217,24 @@ def _gather(job: FamilyJob, population: Population, cores: Iterable[_Measured]) 
     d_max = _d_max(own)
     exclusions: list[Exclusion] = []
     records = []
-    curves = []
+    # All cores' curves take as much memory as the features do, so each goes straight to the file.
+    shape = (len(job.store.patients_cores) * len(markers), 2, own.largest_d_max_um + 1)
 
-    def by_core() -> Iterator[tuple[str, Array, float]]:
+    def by_core(curves: BinaryIO) -> Iterator[tuple[str, Array, float]]:
         for core in cores:
             exclusions.extend(core.exclusions)
             records.append(core.record)
-            curves.append(core.curves)
+            curves.write(core.curves.tobytes())
             yield core.patient, core.indices, 1.0
 
-    table = pool_by_patient(by_core(), _names(markers, d_max))
-    if len(exclusions) == len(records) and not job.frozen:
-        raise Skipped(f"no core has {own.min_cells} measured {population.label} with neighbours")
+    with whole(job.folder / CURVES) as partial, partial.open("wb") as file:
+        header = {"descr": np.dtype(float).str, "fortran_order": False, "shape": shape}
+        np.lib.format.write_array_header_1_0(file, header)
+        table = pool_by_patient(by_core(file), _names(markers, d_max))
+        if len(exclusions) == len(records) and not job.frozen:
+            raise Skipped(f"no core has {own.min_cells} measured {population.label} with neighbours")
     columns = {name: np.concatenate([record[name] for record in records]) for name in records[0]}
     write_parquet(pd.DataFrame(columns), job.folder / BY_CORE)
-    with whole(job.folder / CURVES) as partial:
-        np.save(partial, np.concatenate(curves))
-    curves.clear()
     table, offered = _for_combined(table, markers, d_max)
     note = f"Markers are measured among {'all ' * (population.label == 'cells')}{population.label}"
     if own.population is None and population.label == "cells":
