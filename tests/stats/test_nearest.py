@@ -36,6 +36,9 @@ def test_no_points_are_infinitely_far_and_no_places_have_no_neighbours():
     assert Nearest(np.ones((3, 2))).neighbours(none, 2)[1].shape == (0, 2)
     with pytest.raises(ValueError, match="no 4 nearest"):
         Nearest(np.ones((3, 2))).neighbours(none, 4)
+    for ask in (Nearest.distances, Nearest.neighbours):
+        with pytest.raises(ValueError, match="at least one"):
+            ask(Nearest(np.ones((3, 2))), np.ones((3, 2)), 0)
     with pytest.raises(ValueError, match="finite"):
         Nearest(np.array([[0, np.nan]]))
 

@@ -3,7 +3,8 @@
 import numpy as np
 
 from spanflow.arrays import Array
-from spanflow.jit import inner, kernel
+from spanflow.jit import kernel
+from spanflow.stats.unordered_pairs import squared_length
 
 # Circles are centred on a grid with so many lines to a radius.
 _LINES = 4
@@ -36,13 +37,6 @@ def _grid_lines(positions: Array, radius: float) -> Array:
     return np.asarray((radius * squares[:, None] + radius / _LINES * np.arange(_LINES)).ravel() + origin)
 
 
-@inner
-def _inside(across: float, down_squared: float, limit: float) -> bool:
-    # Capping the square keeps it from being fused with the sum, which some processors would round otherwise.
-    square = across * across
-    return (square if square < limit else limit) + down_squared < limit
-
-
 @kernel
 def _sweep(
     x: Array,
@@ -61,17 +55,17 @@ def _sweep(
     for row in range(len(rows)):
         near = range(np.uint64(starts[row]), np.uint64(stops[row]))
         for cell in near:
-            down_squared = (y[cell] - rows[row]) ** 2
+            down = y[cell] - rows[row]
             for step in range(_CROSSED):
                 column = np.uint64(first_columns[cell] + step)
-                holds[column] |= kinds[cell] * _inside(x[cell] - columns[column], down_squared, limit)
+                holds[column] |= kinds[cell] * (squared_length(x[cell] - columns[column], down) < limit)
         for cell in near:
             if found[cell]:
                 continue
-            down_squared = (y[cell] - rows[row]) ** 2
+            down = y[cell] - rows[row]
             for step in range(_CROSSED):
                 column = np.uint64(first_columns[cell] + step)
-                if holds[column] == 3 and _inside(x[cell] - columns[column], down_squared, limit):
+                if holds[column] == 3 and squared_length(x[cell] - columns[column], down) < limit:
                     found[cell] = True
         for cell in near:
             for step in range(_CROSSED):

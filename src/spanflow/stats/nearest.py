@@ -64,6 +64,8 @@ class Nearest:
         return distances, rows
 
     def _search(self, places: Array, depth: int, distances: Array, rows: Array) -> None:
+        if not distances.shape[1]:
+            raise ValueError("at least one neighbour must be asked for")
         places = _checked(places)
         # It is twice as quick to work in if it starts where one of the processor's cache lines does.
         size = (2 + _LEAF + depth) * _RUN

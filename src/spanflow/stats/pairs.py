@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spanflow.arrays import Array
-from spanflow.jit import inner, kernel
+from spanflow.jit import inner, kernel, lean
 
 _PAIRS_A_BLOCK = 30_000
 _STRIPS_A_REACH = 3
@@ -102,6 +102,23 @@ def _fill_bins(strips: _Strips) -> None:
         bins[j + 1] += bins[j]
 
 
+@lean
+def _run(strips: _Strips, strip: int, px: float, py: float, reach: float) -> tuple[int, int]:
+    """The start and end of a run of the strip's points that holds all within reach of that place."""
+    wide = reach * (1 + 1e-6)
+    height = reach / _STRIPS_A_REACH
+    level = strips.levels[strip]
+    gap = max(level * height - py, py - (level + 1) * height, 0.0)
+    if gap > wide:
+        return 0, 0
+    half = np.sqrt(max(wide * wide - gap * gap, 0.0))
+    start, stop = strips.bounds[strip], strips.bounds[strip + 1]
+    offset = px - strips.x[start]
+    low = _bin(offset - half, strips.bins_a_unit[strip], start, stop)
+    high = _bin(offset + half, strips.bins_a_unit[strip], start, stop)
+    return strips.bins[low], strips.bins[high + 1]
+
+
 @kernel
 def _search(
     xy: Array,
@@ -113,22 +130,14 @@ def _search(
     second: Array,
     distance: Array,
 ) -> int:
-    order, x, y, levels, bounds, bins_a_unit, bins = strips
+    order, x, y, levels = strips.order, strips.x, strips.y, strips.levels
     found = np.uint64(0)
-    wide = reach * (1 + 1e-6)
-    height = reach / _STRIPS_A_REACH
     for k in range(len(points)):
         point = points[k]
         px, py = xy[point, 0], xy[point, 1]
         lowest = max(own_strip[point] - _STRIPS_A_REACH - 1, 0)
         for strip in range(lowest, min(own_strip[point] + _STRIPS_A_REACH + 2, len(levels))):
-            gap = max(levels[strip] * height - py, py - (levels[strip] + 1) * height, 0.0)
-            if gap > wide:
-                continue
-            half = np.sqrt(max(wide * wide - gap * gap, 0.0))
-            start, stop = bounds[strip], bounds[strip + 1]
-            low = bins[_bin(px - half - x[start], bins_a_unit[strip], start, stop)]
-            high = bins[_bin(px + half - x[start], bins_a_unit[strip], start, stop) + 1]
+            low, high = _run(strips, strip, px, py, reach)
             # Unsigned indices spare numba's check for negative ones, and writing first spares a branch.
             for j in range(np.uint64(low), np.uint64(high)):
                 square = (x[j] - px) ** 2 + (y[j] - py) ** 2

@@ -1,4 +1,8 @@
-"""Each pair of points within some distance, just once, a block at a time."""
+"""Each pair of points within some distance, just once, a block at a time.
+
+`pairs.py` finds any point's neighbours on request. A single sweep through all points need not look any up, and so takes
+less than half as long.
+"""
 
 from collections.abc import Iterator
 
