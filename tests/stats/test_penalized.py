@@ -118,6 +118,35 @@ def test_a_bootstraps_counts_act_as_copies_of_patients():
     assert log_likelihood(x[left] @ chosen, outcome.take(left)) == pytest.approx(best, abs=0.1)
 
 
+@pytest.mark.parametrize("kind", ["collinear", "duplicate", "separable", "heavy-tailed", "rare", "unscaled"])
+def test_a_bootstraps_lasso_is_optimal_on_awkward_data(kind):
+    rng = np.random.default_rng(5)
+    x = rng.normal(size=(70, 40))
+    time = np.argsort(
+        np.argsort(np.log(rng.exponential(size=70)) - x[:, 0] * (200 if kind == "separable" else 1))
+    )
+    outcome = Outcome(time + 1, rng.random(70) < 0.7)
+    x = {
+        "collinear": x[:, :4].repeat(10, axis=1) + 1e-4 * x,
+        "duplicate": x[:, :20].repeat(2, axis=1),
+        "separable": x,
+        "heavy-tailed": x**5,
+        "rare": (x >= np.sort(x, axis=0)[-3]) * 1.0,
+        "unscaled": x,
+    }[kind]
+    x = x * np.geomspace(1e6, 1e-6, 40) + 1e8 if kind == "unscaled" else x / x.std(axis=0)
+    counts = outcome.bootstrap_counts(10, rng)
+    found = bootstrap_lasso(x, outcome, counts)
+    assert found.any()
+    x = x - x.mean(axis=0)
+    for beta, weight in zip(found, counts, strict=True):
+        risk = (outcome.time >= outcome.time[outcome.event, None]) * weight * np.exp(x @ beta)
+        gradient = weight[outcome.event] @ (x[outcome.event] - risk @ x / risk.sum(axis=1, keepdims=True))
+        # At some lambda, each selected feature pulls its own way by just that, and no other pulls harder.
+        pull = (gradient * np.sign(beta))[beta != 0]
+        np.testing.assert_allclose(pull, np.abs(gradient).max(), rtol=5e-3)
+
+
 def test_a_sparse_models_evidence_equals_the_integral():
     x, outcome = cohort(4, features=2)
     order, sample = in_time_order(outcome)

@@ -11,7 +11,7 @@ from spanflow.formats.gene_sets import read_gmt
 from spanflow.formats.output import read_csv, write_csv
 from spanflow.layout import Layout
 from spanflow.locations import RESOURCES
-from spanflow.papers.span.networks.distance import js_distances
+from spanflow.papers.span.networks.distance import js_distances, pooled_p_values
 from spanflow.papers.span.networks.domain import domain_network
 from spanflow.papers.span.networks.genes import genes_of
 from spanflow.papers.span.networks.pathways import enrichment, shared_pathways
@@ -46,6 +46,16 @@ def test_distances_are_those_of_each_pair_among_its_own_patients():
         kernels /= kernels.sum(axis=1, keepdims=True)
         expected = [jensenshannon(own @ kernels, ~own @ kernels, base=2) for own in labels[:, known]]
         assert found[:, pair] == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_permutation_that_repeats_or_swaps_the_groups_counts_against_them(seed):
+    rng = np.random.default_rng(seed)
+    cases = np.arange(10) < 5
+    values = rng.normal(size=(10, 1)) + 8 * cases[:, None]
+    labels = np.vstack([cases, rng.permuted(np.tile(cases, (999, 1)), axis=1)])
+    as_extreme = (labels == cases).all(axis=1) | (labels != cases).all(axis=1)
+    assert pooled_p_values(js_distances(values, labels))[0] == pytest.approx(as_extreme.mean())
 
 
 def network(seed, shift=0.0, slide_effect=0.0):

@@ -8,6 +8,8 @@ from spanflow.stats.quantiles import row_quantiles
 _GRID = 24
 _LEAST_A_GROUP = 5
 _COLUMNS_A_BLOCK = 12_000
+# Single precision leaves a squared distance off by up to about 2e-6, so two that are this close may be equal.
+_TIE = 5e-6
 
 
 def _kernels(values: Array, smaller_group: Array) -> Array:
@@ -65,7 +67,10 @@ def pooled_p_values(distances: Array) -> Array:
     p_values = np.full(distances.shape[1], np.nan)
     spread = distances.std(axis=0)
     tested = spread > 1e-3  # below that is rounding: the pair is constant
-    standard = (distances[:, tested] - distances[:, tested].mean(axis=0)) / spread[tested]
-    null = np.sort(standard[1:], axis=None)
-    p_values[tested] = (1 + len(null) - np.searchsorted(null, standard[0])) / (1 + len(null))
+    distances = distances[:, tested]
+    centre = distances.mean(axis=0)
+    null = np.sort((distances[1:] - centre) / spread[tested], axis=None)
+    # Among few patients, many a permutation repeats the groups or swaps them. Rounding must not rank those lower.
+    observed = (np.sqrt(np.maximum(distances[0] ** 2 - _TIE, 0)) - centre) / spread[tested]
+    p_values[tested] = (1 + len(null) - np.searchsorted(null, observed)) / (1 + len(null))
     return p_values
