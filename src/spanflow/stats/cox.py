@@ -92,9 +92,8 @@ def _fill_terms(x: Array, time: Array, event: Array, bounds: Array, score: Array
                     gradient[row, j] = x[i, j]
             if events and (i == start or time[i - 1] != time[i]):
                 for gone in range(events):
-                    share = (
-                        gone / events
-                    )  # Efron takes a growing share of the tied events out of the risk set
+                    # Efron takes a growing share of the tied events out of the risk set.
+                    share = gone / events
                     total = at_risk[size, size] - share * tied[size, size]
                     log_likelihood[row + gone] -= np.log(total)
                     for j in range(size):
@@ -123,7 +122,8 @@ def fit_cox(x: Array, outcome: Outcome, strata: Array | None = None) -> CoxFit:
     times = time[event]
 
     def evaluate(beta: Array) -> _EventTerms:
-        terms = _EventTerms(times, *(np.empty((len(times), *beta.shape * axes)) for axes in range(3)))
+        shape = (len(times), len(beta), len(beta))
+        terms = _EventTerms(times, np.empty(shape[:1]), np.empty(shape[:2]), np.empty(shape))
         with np.errstate(all="ignore"):
             _fill_terms(ordered, time, event, bounds, ordered @ beta, terms)
         return terms

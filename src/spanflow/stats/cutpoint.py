@@ -115,11 +115,9 @@ def _best_cuts(
     The walks up the columns' values keep step, so that the processor takes several columns at once.
     """
     n, columns = values.shape
-    counts, all_events, all_exposure = (
-        np.zeros(fold_count + 1),
-        np.zeros(fold_count + 1),
-        np.zeros(fold_count + 1),
-    )
+    counts = np.zeros(fold_count + 1)
+    all_events = np.zeros(fold_count + 1)
+    all_exposure = np.zeros(fold_count + 1)
     for fold in range(fold_count + 1):
         for patient in range(n):
             if folds[patient] != fold:
@@ -127,14 +125,18 @@ def _best_cuts(
                 all_events[fold] += amounts[0, patient]
                 all_exposure[fold] += amounts[1, patient]
     shape = (fold_count + 1, columns)
-    cuts, falls = np.full(shape, np.nan), np.zeros(shape)
-    below, left_events, left, previous = np.zeros(shape), np.zeros(shape), np.zeros(shape), np.zeros(shape)
-    value, event, exposure, own_fold = (
-        np.empty(columns),
-        np.empty(columns),
-        np.empty(columns),
-        np.empty(columns),
-    )
+    cuts = np.full(shape, np.nan)
+    falls = np.zeros(shape)
+    # Of the patients of lower rank: their count, events and exposure, and the last one's value.
+    below = np.zeros(shape)
+    left_events = np.zeros(shape)
+    left = np.zeros(shape)
+    previous = np.zeros(shape)
+    # Of the patient who has this rank in each column.
+    value = np.zeros(columns)
+    event = np.zeros(columns)
+    exposure = np.zeros(columns)
+    own_fold = np.zeros(columns)
     for rank in range(n - least + 1):
         for c in range(columns):
             row = np.uint64(order[c, rank])

@@ -1,7 +1,7 @@
 """The exponential and the logarithm, as plain arithmetic for kernels.
 
 A loop that calls the C library's takes one value at a time. With these it takes a vector, several times as fast, and
-agrees to the last digit or two.
+agrees to twelve digits.
 """
 
 import math

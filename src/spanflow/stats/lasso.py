@@ -114,7 +114,7 @@ def _update_gradient(design: _Design, patients: int, path: _Path) -> None:
 
 @inner
 def _start(design: _Design, rows: Array, left_out: Array, sample: Sample, path: _Path) -> float:
-    """Returns minus the log likelihood."""
+    """Empties the path, for a fit to the patients in `rows`. Returns minus the log likelihood."""
     path.size[0] = 0
     path.span[0] = padded(len(rows), _PATIENT_BLOCK)
     path.span[1] = path.span[0] + padded(len(left_out), _PATIENT_BLOCK)
@@ -253,11 +253,10 @@ def _descend(path: _Path, penalty: float, slack: float) -> None:
 
 
 @lean
-def _likelihood(path: _Path, sample: Sample, start: int, end: int) -> float:
+def _update_score(path: _Path, sample: Sample, start: int, end: int) -> None:
     """At the path's coefficients, for the sample whose patients have these places."""
     score = path.score
-    n = len(sample.offset)
-    for i in range(n):
+    for i in range(len(sample.offset)):
         score[i] = sample.offset[i]
     for k in range(path.size[0]):
         beta = path.beta[k]
@@ -265,14 +264,15 @@ def _likelihood(path: _Path, sample: Sample, start: int, end: int) -> float:
             column = path.columns[k, start:end]
             for i in range(len(column)):
                 score[i] += beta * column[i]
-    return log_likelihood(score[:n], sample, path.derivatives[0], path.derivatives[1])
 
 
 @lean
 def _loss(path: _Path, sample: Sample) -> float:
     """Minus the log likelihood. Brings the residuals and the curvature up to date with the coefficients."""
-    fit = _likelihood(path, sample, 0, path.span[0])
-    for i in range(len(sample.offset)):
+    n = len(sample.offset)
+    _update_score(path, sample, 0, path.span[0])
+    fit = log_likelihood(path.score[:n], sample, path.derivatives[0], path.derivatives[1])
+    for i in range(n):
         path.residual[i] = path.derivatives[0, i]
         path.curvature[i] = path.derivatives[1, i]
     return -fit
@@ -362,42 +362,39 @@ def cox_lasso_path(x: Array, time: Array, event: Array, lambdas: Array) -> Array
     return lasso_path(x, Outcome(time, event), lambdas)
 
 
-@inner
-def _best_out_of_bag(
-    design: _Design, path: _Path, everyone: Sample, counts: Array, unseen: Array, best_beta: Array
-) -> bool:
-    rows, sample = subsample(everyone, counts)
-    left_out, out_of_bag = subsample(everyone, unseen)
-    if len(left_out) < 2:
-        return True
-    loss = _start(design, rows, left_out, sample, path)
-    best = log_likelihood(out_of_bag.offset, out_of_bag, path.derivatives[0], path.derivatives[1])
-    best_step = 0
-    last = largest(path.gradient)
-    for step in range(1, _STEPS if last > 0 else 0):
-        loss = _solve(design, sample, path, loss, last * _STEP, last, 2e-3 * last)
-        if not np.isfinite(loss):
-            return step > 1
-        last *= _STEP
-        held_out = _likelihood(path, out_of_bag, path.span[0], path.span[1])
-        if held_out > best:
-            best, best_step = held_out, step
-            for k in range(path.size[0]):
-                best_beta[path.features[k]] = path.beta[k]
-        # The deviance has clearly turned, and the rest of the path is its costly part.
-        elif step - best_step >= 6 or (step - best_step >= 3 and held_out < best - 2):
-            break
-    return True
-
-
 @kernel
 def _bootstraps(
     design: _Design, path: _Path, everyone: Sample, counts: Array, unseen: Array, coefficients: Array
 ) -> bool:
-    """Whether all converged."""
+    """Whether every path could begin. One that diverges further down keeps its best step so far."""
+    residual = path.derivatives[0]
+    curvature = path.derivatives[1]
     for draw in range(len(counts)):
-        if not _best_out_of_bag(design, path, everyone, counts[draw], unseen[draw], coefficients[draw]):
-            return False
+        rows, sample = subsample(everyone, counts[draw])
+        left_out, out_of_bag = subsample(everyone, unseen[draw])
+        if len(left_out) < 2:
+            continue
+        loss = _start(design, rows, left_out, sample, path)
+        best = log_likelihood(out_of_bag.offset, out_of_bag, residual, curvature)
+        best_step = 0
+        last = largest(path.gradient)
+        for step in range(1, _STEPS if last > 0 else 0):
+            loss = _solve(design, sample, path, loss, last * _STEP, last, 2e-3 * last)
+            if not np.isfinite(loss):
+                if step == 1:
+                    return False
+                break
+            last *= _STEP
+            _update_score(path, out_of_bag, path.span[0], path.span[1])
+            held_out = log_likelihood(path.score[: len(left_out)], out_of_bag, residual, curvature)
+            if held_out > best:
+                best = held_out
+                best_step = step
+                for k in range(path.size[0]):
+                    coefficients[draw, path.features[k]] = path.beta[k]
+            # The deviance has clearly turned, and the rest of the path is its costly part.
+            elif step - best_step >= 6 or (step - best_step >= 3 and held_out < best - 2):
+                break
     return True
 
 
@@ -407,7 +404,7 @@ def bootstrap_lasso(x: Array, outcome: Outcome, counts: Array) -> Array:
     `x` should be standardized. `counts` is bootstraps x patients.
     """
     order, sample = in_time_order(outcome)
-    # These fits stop within 2e-3 of the optimum, so single precision loses them nothing.
+    # These fits stop within 2e-3 of the optimum, which is far coarser than single precision.
     design = _design(np.ascontiguousarray(x[order], float), np.float32)
     counts = np.ascontiguousarray(counts[:, order], float)
     coefficients = np.zeros((len(counts), x.shape[1]))

@@ -140,55 +140,54 @@ def _solve(matrix: Array, step: Array) -> float:
 
 
 @lean
-def _newton(
-    room: _Room, x: Array, rows: Array, sample: Sample, penalty: Array, beta: Array, tolerance: float
-) -> float:
-    p = len(beta)
-    hessian = room.hessian
-    step = room.step[:p]
-    trial = room.trial
+def _start(room: _Room, x: Array, rows: Array, beta: Array) -> None:
     for i in range(len(rows)):
         values = x[rows[i]]
-        for j in range(p):
+        for j in range(len(beta)):
             room.terms[i, j] = values[j]
-    for j in range(p):
-        trial[j] = beta[j]
-    fit = _fit(room, sample, penalty)
-    for _ in range(200):
-        _derivatives(room, sample)
-        for j in range(p):
-            hessian[j, j] += penalty[j]
-            step[j] -= penalty[j] * beta[j]
-        gain = _solve(hessian, step)
-        if not np.isfinite(gain):
-            break
-        if gain < tolerance:
-            for j in range(p):
-                beta[j] += step[j]
-                fit += np.log(penalty[j] / hessian[j, j]) / 2
-            return float(fit + gain)
-        for halvings in range(40):
-            for j in range(p):
-                trial[j] = beta[j] + step[j] / (1 << halvings)
-            reached = _fit(room, sample, penalty)
-            if reached >= fit:
-                break
-        for j in range(p):
-            beta[j] = trial[j]
-        fit = reached
-    return np.nan
+    for j in range(len(beta)):
+        room.trial[j] = beta[j]
 
 
 @kernel
 def _newtons(
     x: Array, everyone: Sample, counts: Array, penalty: Array, betas: Array, tolerance: float
 ) -> Array:
-    """A fit for each row of `counts`, which weigh the patients, and of `betas`."""
-    room = _room(len(x), len(penalty))
+    """A fit for each row of `counts`, which weigh the patients, and of `betas`. Gives the evidence of each, or NaN."""
+    p = betas.shape[1]
+    room = _room(len(x), p)
+    hessian = room.hessian
+    step = room.step[:p]
     evidence = np.empty(len(counts))
-    for fit in range(len(counts)):
-        rows, sample = subsample(everyone, counts[fit])
-        evidence[fit] = _newton(room, x, rows, sample, penalty, betas[fit], tolerance)
+    for draw in range(len(counts)):
+        rows, sample = subsample(everyone, counts[draw])
+        beta = betas[draw]
+        _start(room, x, rows, beta)
+        evidence[draw] = np.nan
+        fit = _fit(room, sample, penalty)
+        for _ in range(200):
+            _derivatives(room, sample)
+            for j in range(p):
+                hessian[j, j] += penalty[j]
+                step[j] -= penalty[j] * beta[j]
+            gain = _solve(hessian, step)
+            if not np.isfinite(gain):
+                break
+            if gain < tolerance:
+                for j in range(p):
+                    beta[j] += step[j]
+                    fit += np.log(penalty[j] / hessian[j, j]) / 2
+                evidence[draw] = fit + gain
+                break
+            for halvings in range(40):
+                for j in range(p):
+                    room.trial[j] = beta[j] + step[j] / (1 << halvings)
+                reached = _fit(room, sample, penalty)
+                if reached >= fit:
+                    break
+            for j in range(p):
+                beta[j] = room.trial[j]
+            fit = reached
     return evidence
 
 
@@ -197,6 +196,7 @@ def newton(x: Array, sample: Sample, penalty: Array, beta: Array, tolerance: flo
 
     Columns of `x` beyond the length of `beta` are left out.
     """
+    assert len(penalty) == len(beta) <= x.shape[1]
     return float(_newtons(x, sample, sample.weight[None], penalty, beta[None], tolerance)[0])
 
 

@@ -97,7 +97,8 @@ def _search(ranked: Array, order: Array, present: Array, share: Array, sets: _Ri
     """
     n = len(share)
     reach, residual, at_risk, spread = sets
-    classes, counts = np.empty(n, np.int64), np.empty(n, np.int64)
+    classes = np.empty(n, np.int64)  # a case counts in the lower 32 bits, and a control in the upper
+    counts = np.empty(n, np.int64)
     everyone = 0
     for patient in range(n):
         classes[patient] = (share[patient] > 0) + ((share[patient] < 0) << 32)
