@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.optimize import minimize
+from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 from sksurv.linear_model import CoxnetSurvivalAnalysis, CoxPHSurvivalAnalysis
 from sksurv.util import Surv
@@ -140,11 +141,13 @@ def test_a_bootstraps_lasso_is_optimal_on_awkward_data(kind):
     assert found.any()
     x = x - x.mean(axis=0)
     for beta, weight in zip(found, counts, strict=True):
-        risk = (outcome.time >= outcome.time[outcome.event, None]) * weight * np.exp(x @ beta)
-        gradient = weight[outcome.event] @ (x[outcome.event] - risk @ x / risk.sum(axis=1, keepdims=True))
+        drawn = outcome.event & (weight > 0)
+        with np.errstate(divide="ignore"):
+            shares = softmax(x @ beta + np.log((outcome.time >= outcome.time[drawn, None]) * weight), axis=1)
+        gradient = weight[drawn] @ (x[drawn] - shares @ x)
         # At some lambda, each selected feature pulls its own way by just that, and no other pulls harder.
         pull = (gradient * np.sign(beta))[beta != 0]
-        np.testing.assert_allclose(pull, np.abs(gradient).max(), rtol=5e-3)
+        np.testing.assert_allclose(pull, np.abs(gradient).max(), rtol=5e-3, equal_nan=False)
 
 
 def test_a_sparse_models_evidence_equals_the_integral():
