@@ -165,8 +165,9 @@ def look_up(image: Array, xy: Array, matrix: Array, room: tuple[Array, ...], out
     one, next_row = np.uint64(1), np.uint64(width)
     for i in range(len(xy)):
         at = np.uint64(np.uint32(places[i]))
-        above[2 * i], above[2 * i + 1] = flat[at], flat[at + one]
-        below[2 * i], below[2 * i + 1] = flat[at + next_row], flat[at + next_row + one]
+        # With no store between the loads, each pair moves as one.
+        square = flat[at], flat[at + one], flat[at + next_row], flat[at + next_row + one]
+        above[2 * i], above[2 * i + 1], below[2 * i], below[2 * i + 1] = square
     for i in range(len(xy)):
         upper, lower = np.float32(above[2 * i]), np.float32(below[2 * i])
         upper += across[i] * (np.float32(above[2 * i + 1]) - upper)
