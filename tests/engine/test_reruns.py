@@ -182,6 +182,18 @@ def test_a_lock_is_released_only_if_nobody_can_be_at_work(tmp_path, owner, on_cl
     assert lock.exists() == partial.exists() == (not released)
 
 
+@pytest.mark.parametrize("other_run", [False, True])
+def test_a_killed_jobs_unfinished_file_goes_although_no_lock_was_left(tmp_path, other_run):
+    ours, users = tmp_path / "results/.partial-1-a.tif", tmp_path / "results/.partial-notes.txt"
+    unlocked = tmp_path / ".snakemake/spanflow" / f"{os.getppid()}@{socket.gethostname()}"
+    for file in (ours, users, *[unlocked] * other_run):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.touch()
+    claim_study(tmp_path, tmp_path / "results")
+    assert users.exists()
+    assert ours.exists() == other_run
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_batches_follow_the_images_and_a_new_core_disturbs_few(seed):
     rng = np.random.default_rng(seed)

@@ -26,11 +26,13 @@ def claim_study(folder: Path, results: Path) -> None:
         dead = [run for run in others if run in dead or run.name.partition("@")[2] != host]
     elif others and dead == others and not _submitted_jobs(state):
         _wait_for_jobs(state)
-        for partial in results.rglob(f"{PARTIAL}*"):
-            partial.unlink()
         shutil.rmtree(locks)
     else:
         dead = []
+    if dead == others and not any(locks.glob("*.lock")) and not _submitted_jobs(state):
+        # A job that was killed leaves these even where Snakemake itself ended in good order.
+        for partial in results.rglob(f"{PARTIAL}[0-9]*-*"):
+            partial.unlink()
     for run in dead:
         run.unlink(missing_ok=True)
     own = runs / f"{os.getpid()}@{host}"
