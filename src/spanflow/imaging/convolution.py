@@ -45,7 +45,8 @@ class Planes:
     def __init__(self, height: int, width: int, channels: int, old: "Planes | None" = None) -> None:
         shape = (_BORDER + height + 4, _BORDER + width + _AT_ONCE, channels)  # squares and runs may overhang
         size = math.prod(shape)
-        self._room: Array = old._room if old and len(old._room) >= size else aligned(size, np.float32)
+        ample = size + size // 4  # an image's first tile lacks two of the margins that later ones have
+        self._room: Array = old._room if old and len(old._room) >= size else aligned(ample, np.float32)
         self.padded = self._room[:size].reshape(shape)
         self.padded[:_BORDER] = self.padded[_BORDER + height :] = 0
         self.padded[:, :_BORDER] = self.padded[:, _BORDER + width :] = 0

@@ -11,6 +11,9 @@ from numba import njit
 
 from spanflow.arrays import Array
 from spanflow.jit import kernel
+from spanflow.stats.vectors import prefetch
+
+_PIXELS_A_HINT = 12
 
 
 def _interpolate(image: Array, x: float, y: float) -> float:
@@ -150,6 +153,10 @@ def look_up(image: Array, xy: Array, matrix: Array, room: tuple[Array, ...], out
     width = image.shape[1]
     places, across, down, above, below = room
     pairs = xy.ravel()
+    # Memory brings the cell's rows while the places are worked out. A hint may lie outside the image.
+    for i in range(0, len(pairs), 2 * _PIXELS_A_HINT):
+        across_image = int(a * pairs[i] + b * pairs[i + 1] + c)
+        prefetch(flat, int(d * pairs[i] + e * pairs[i + 1] + f + 0.5) * width + across_image)
     outside = 0
     last_x, last_y = float(width - 1), float(len(image) - 1)
     for i in range(len(xy)):
