@@ -1,6 +1,6 @@
 """Whole simulated cohorts through the workflow, with every default and one job at a time. Linux only.
 
-    python benchmarks/cohort.py tables FOLDER    cell tables of 432 and 4,320 patients (an hour; needs 15 GB of disk)
+    python benchmarks/cohort.py tables FOLDER    cell tables of 432 and 4,320 patients (half an hour; needs 20 GB of disk)
     python benchmarks/cohort.py plans FOLDER     dry runs of 700 and 7,000 cores of 56 channels
     python benchmarks/cohort.py images FOLDER    27 cores of the paper's size, to see what starting jobs costs
 

@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -27,8 +28,10 @@ def run_steps(study, results, count):
     from spanflow.study.core_inputs import core_inputs
     from spanflow.study.folder import Study
 
-    if keep_freed_memory := getattr(import_module("spanflow.engine.job"), "keep_freed_memory", None):
-        keep_freed_memory()  # as that version's jobs do
+    with suppress(ImportError):  # the jobs of 0.1.0 did without
+        from spanflow.engine.job import keep_freed_memory
+
+        keep_freed_memory()
     os.chdir(study)
     opened = Study.open(Path())
     cores = list(core_inputs(opened).values())[: int(count) + 1]
